@@ -1,0 +1,68 @@
+/* Unaligned, byte-order-independent access to integers and doubles. */
+#ifndef BF_BYTES_H
+#define BF_BYTES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define BF_INLINE static inline __attribute__((always_inline))
+#define BF_CACHE_LINE 64
+
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define BF_LITTLE_ENDIAN(width, value) __builtin_bswap##width(value)
+#else
+#define BF_LITTLE_ENDIAN(width, value) (value)
+#endif
+
+typedef struct BfBytes
+{
+	const uint8_t *data;
+	size_t size;
+} BfBytes;
+
+/* Defines bf_load16, bf_store16 and their wider twins; all are little-endian. */
+#define BF_DEFINE_ACCESS(width)                                                                    \
+	BF_INLINE uint##width##_t bf_load##width(const uint8_t *from)                                  \
+	{                                                                                              \
+		uint##width##_t value;                                                                     \
+		memcpy(&value, from, sizeof(value));                                                       \
+		return BF_LITTLE_ENDIAN(width, value);                                                     \
+	}                                                                                              \
+	BF_INLINE void bf_store##width(uint8_t *to, uint##width##_t value)                             \
+	{                                                                                              \
+		value = BF_LITTLE_ENDIAN(width, value);                                                    \
+		memcpy(to, &value, sizeof(value));                                                         \
+	}
+
+BF_DEFINE_ACCESS(16)
+BF_DEFINE_ACCESS(32)
+BF_DEFINE_ACCESS(64)
+
+BF_INLINE uint64_t
+bf_double_to_bits(double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+BF_INLINE double
+bf_double_from_bits(uint64_t bits)
+{
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+	return value;
+}
+
+/* The high half of the 128-bit product: maps a hash evenly onto [0, range). */
+BF_INLINE uint64_t
+bf_multiply_high(uint64_t hash, uint64_t range)
+{
+	return (uint64_t) (((unsigned __int128) hash * range) >> 64);
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* The choice between scalar and vector kernels. Both write the same bytes. */
+#ifndef BF_CPU_H
+#define BF_CPU_H
+
+#include <stdbool.h>
+
+#ifdef __x86_64__
+#define BF_HAVE_AVX2 1
+#define BF_AVX2 __attribute__((target("avx2,bmi2,popcnt")))
+#endif
+
+/* False until bf_choose_kernels() finds the instructions. */
+extern __attribute__((visibility("hidden"))) bool bf_use_avx2;
+
+void bf_choose_kernels(bool allow_vectors);
+
+#endif

@@ -1,0 +1,104 @@
+/*
+ * The native bit layout, shared by values and named filters.
+ *
+ * A layer is a row of equal blocks, each small enough for one 8 kB page. The first half of a key's
+ * hash picks a block, and an 8-byte offset in it. From there the key owns a run of `hashes` lanes
+ * of 128 bits, and sets one bit in each. A run that meets the end of its block wraps to the
+ * block's start, so every bit is equally likely. Blocks are in the order of hash.first.
+ */
+#ifndef BF_LANES_H
+#define BF_LANES_H
+
+#include "core/filter.h"
+
+#define BF_WORD_SIZE 8
+#define BF_LANE_SIZE 16
+#define BF_LANE_BITS 128
+#define BF_MAX_BLOCK_WORDS 1020
+#define BF_MAX_BLOCK_SIZE (BF_MAX_BLOCK_WORDS * BF_WORD_SIZE)
+#define BF_MAX_LANES 64
+/* One 64-bit word of hash places this many lanes' bits, a byte for each. */
+#define BF_LANES_PER_DRAW 8
+
+/* Not 0, which hashes the empty key to zero, nor a short key's length, which ties the halves. */
+#define BF_HASH_SEED 0x626c6f6dU
+
+typedef struct BfRun
+{
+	uint64_t block;
+	uint32_t offset; /* in bytes, from the block's start */
+} BfRun;
+
+static inline uint64_t
+bf_block_count(const BfLayer *layer)
+{
+	return layer->derived[0];
+}
+
+/* In bytes. */
+static inline uint32_t
+bf_block_size(const BfLayer *layer)
+{
+	return (uint32_t) layer->derived[1] * BF_WORD_SIZE;
+}
+
+/* In bytes; at most half a block. */
+static inline uint32_t
+bf_run_size(const BfLayer *layer)
+{
+	return layer->hashes * BF_LANE_SIZE;
+}
+
+BF_INLINE BfHash
+bf_native_hash(BfBytes key)
+{
+	return bf_murmur3(key, BF_HASH_SEED);
+}
+
+BF_INLINE BfRun
+bf_locate_run(const BfLayer *layer, BfHash hash)
+{
+	uint64_t blocks = bf_block_count(layer);
+	uint64_t word = bf_multiply_high(hash.first * blocks, layer->derived[1]);
+
+	return (BfRun){bf_multiply_high(hash.first, blocks), (uint32_t) word * BF_WORD_SIZE};
+}
+
+/* Byte i of draw d, less its top bit, is the bit that the key owns in lane 8 d + i. */
+BF_INLINE uint64_t
+bf_lane_draw(BfHash hash, uint32_t draw)
+{
+	return draw == 0 ? hash.second : bf_avalanche(hash.second + draw * (hash.first | 1));
+}
+
+/* The key's `hashes` cells, numbered from the start of its block. */
+void bf_run_cells(const BfLayer *layer, uint32_t offset, BfHash hash, uint32_t *cells);
+
+/* These work on one block, wherever it is held. `offset` is the run's. */
+bool bf_block_test(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash);
+void bf_block_set(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash);
+
+BF_INLINE void
+bf_block_prefetch(const BfLayer *layer, const uint8_t *block, uint32_t offset, bool to_set)
+{
+	/* Four lanes reject 15 absent keys in 16. The rare wrapped part is left to miss. */
+	const uint8_t *run = block + offset;
+	uint32_t size = to_set ? bf_run_size(layer) : 4 * BF_LANE_SIZE;
+
+	for (uint32_t at = 0; at < size; at += BF_CACHE_LINE)
+		__builtin_prefetch(run + at);
+	__builtin_prefetch(run + size - 1);
+}
+
+/* Checks a layer's bits and hashes, and works out its blocks. */
+bool bf_lanes_prepare(BfLayer *layer, BfError *error);
+
+/* BfKind operations for whole layers in this layout. */
+BfHash bf_lanes_hash(const BfFilter *filter, BfBytes key);
+bool bf_lanes_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
+bool bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+						  BfSource *source);
+void bf_lanes_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
+void bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
+
+#endif

@@ -1,0 +1,33 @@
+/* What a filter's cells say about its keys. */
+#ifndef BF_STATS_H
+#define BF_STATS_H
+
+#include "core/filter.h"
+
+typedef struct BfStats
+{
+	uint64_t bits;     /* cells in all layers */
+	uint64_t capacity; /* of all layers; 0 if unknown */
+	double cardinality;
+	double fill;
+	double current_error_rate;
+} BfStats;
+
+/* Reads every array. */
+BfStats bf_filter_stats(const BfFilter *filter);
+
+/* Reads none: what a native filter is expected to show, given its layers' counts. */
+BfStats bf_expected_stats(const BfFilter *filter);
+
+uint64_t bf_layer_set_cells(const BfFilter *filter, const BfLayer *layer);
+
+/* How many distinct keys set this many cells, on average. */
+double bf_estimate_keys(const BfLayer *layer, double set_cells);
+
+/*
+ * How many more adds are sure to leave the rate near the one asked for. Negative if it is clearly
+ * past already; INT64_MAX for a filter that has no rate to keep, or keeps it by growing.
+ */
+int64_t bf_filter_headroom(const BfFilter *filter);
+
+#endif

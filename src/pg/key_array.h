@@ -1,0 +1,31 @@
+/* Walks an array of keys in order, and builds the matching array of answers. */
+#ifndef BF_KEY_ARRAY_H
+#define BF_KEY_ARRAY_H
+
+#include "utils/array.h"
+
+/* The most keys in one array argument: PostgreSQL's own limit. */
+#define BF_MAX_ARRAY_KEYS MaxArraySize
+
+typedef struct BfKeyArray
+{
+	ArrayType *array;
+	int count;
+	int index; /* of the element that bf_key_array_next() gave last */
+	ArrayIterator iterator;
+	MemoryContext caller;
+	MemoryContext scratch;
+} BfKeyArray;
+
+void bf_key_array_begin(BfKeyArray *keys, Datum array);
+
+/*
+ * Gives the next element that is not NULL, and checks for interrupts. Until it returns false, the
+ * current memory context may be one that it resets: allocate anything lasting in keys->caller.
+ */
+bool bf_key_array_next(BfKeyArray *keys, Datum *value);
+
+/* A boolean[] of the keys' shape: answers[i] for element i, and NULL for a NULL key. */
+Datum bf_key_array_answers(const BfKeyArray *keys, const bool *answers);
+
+#endif

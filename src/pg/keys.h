@@ -1,0 +1,61 @@
+/* Turns SQL values into the bytes that are hashed, so that equal values are one key. */
+#ifndef BF_KEYS_H
+#define BF_KEYS_H
+
+#include "core/filter.h"
+#include "fmgr.h"
+
+typedef struct BfKeyReader BfKeyReader;
+
+typedef bool (*BfReadKey)(BfKeyReader *reader, Datum value, BfBytes *key);
+
+/* Plain data, to be kept for as long as the keys' type stays the same. */
+struct BfKeyReader
+{
+	Oid type;            /* the keys' base type */
+	BfFamily own_family; /* that type's */
+	BfFamily family;     /* what they are read as; set by bf_key_reader_aim() */
+	BfReadKey read;
+	BfReadKey read_own; /* reads them as own_family */
+	Oid to_utf8;        /* the conversion that text needs, if any */
+	bool never_fails;   /* bf_read_key() raises no error, whatever the value */
+	uint8_t scratch[24];
+};
+
+/* Raises for an unsupported type or a nondeterministic collation. Aims at the type's own family. */
+void bf_key_reader_init(BfKeyReader *reader, Oid type, Oid collation);
+
+/* The same for an argument of the function being called: a key, or an array of keys. */
+void bf_key_reader_init_argument(BfKeyReader *reader, FunctionCallInfo fcinfo, int argument,
+								 bool is_array);
+
+void bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter);
+
+/*
+ * Makes the reader produce keys for this filter, or raises if their type does not fit it.
+ * reader->family is then the family that an add gives to the filter.
+ */
+static inline void
+bf_key_reader_aim(BfKeyReader *reader, const BfFilter *filter)
+{
+	if (unlikely(reader->family != filter->family))
+		bf_key_reader_retarget(reader, filter);
+}
+
+/*
+ * The bytes are valid until the next read, and no longer than the value and the current memory
+ * context. False for a number that the filter's integer type cannot hold, so that it is no member.
+ */
+static inline bool
+bf_read_key(BfKeyReader *reader, Datum value, BfBytes *key)
+{
+	return reader->read(reader, value, key);
+}
+
+/* The same, but such a number is an error. */
+BfBytes bf_read_key_to_add(BfKeyReader *reader, Datum value);
+
+/* The family that a key_type argument names for another system's filter, or an error. */
+BfFamily bf_foreign_family(Oid key_type);
+
+#endif

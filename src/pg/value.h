@@ -1,0 +1,61 @@
+/*
+ * A bloomfilter datum. Its flat form is a varlena that holds the body of the byte format. Its
+ * expanded form, BfValue, is the only one that is ever changed.
+ */
+#ifndef BF_VALUE_H
+#define BF_VALUE_H
+
+#include "core/filter.h"
+#include "utils/expandeddatum.h"
+
+typedef struct BfValue
+{
+	ExpandedObjectHeader header;
+	BfFilter filter;
+	int64 unchecked_adds; /* how many more adds may pass before the fill is counted again */
+} BfValue;
+
+/* The expanded form that a datum points to, or NULL if it is flat. */
+BfValue *bf_value_of(Datum datum);
+
+/* A view for reading, in the current memory context. It may point into the datum. */
+const BfFilter *bf_filter_of(Datum datum);
+
+/* Decodes the header at the front of a stored body, into the current memory context. */
+BfFilter *bf_decode_stored(BfBytes start, uint64 body_size, bool *empty);
+
+/* An expanded copy; it has arrays only if the filter does. */
+BfValue *bf_value_copy(const BfFilter *filter, MemoryContext parent);
+
+/* The datum's own object if the caller may write to it, and otherwise a copy under `parent`. */
+BfValue *bf_value_for_update(Datum datum, MemoryContext parent);
+
+/* Gives an empty value its zeroed arrays. */
+void bf_value_allocate(BfValue *value);
+
+/* Drops the arrays, and a native filter's key family. */
+void bf_value_clear(BfValue *value);
+
+/* Appends a zeroed layer, or raises and changes nothing. */
+void bf_value_grow(BfValue *value, const BfLayer *next);
+
+static inline Datum
+bf_value_datum(BfValue *value)
+{
+	return EOHPGetRWDatum(&value->header);
+}
+
+/* A flat copy. Raises if the filter is too large to be a value. */
+Datum bf_flat_datum(const BfFilter *filter);
+
+/*
+ * Builds a flat value with no second copy. bf_flat_begin() checks the size and points the layers
+ * of a prepared filter at arrays that are not initialized; fill them, then call bf_flat_finish().
+ */
+struct varlena *bf_flat_begin(BfFilter *filter);
+Datum bf_flat_finish(const BfFilter *filter, struct varlena *flat);
+
+/* Raises, with a hint at bf.reserve, if the filter is too large to be a value. */
+void bf_check_value_size(const BfFilter *filter);
+
+#endif
