@@ -40,6 +40,16 @@ BF_DEFINE_ACCESS(16)
 BF_DEFINE_ACCESS(32)
 BF_DEFINE_ACCESS(64)
 
+/* Reads 1 to 8 bytes as a number, with overlapping loads in place of a loop. */
+BF_INLINE uint64_t
+bf_load_partial(const uint8_t *from, size_t size)
+{
+	if (size >= 4)
+		return bf_load32(from) | (uint64_t) bf_load32(from + size - 4) << (8 * (size - 4));
+	return from[0] | (uint64_t) from[size / 2] << (8 * (size / 2)) |
+		   (uint64_t) from[size - 1] << (8 * (size - 1));
+}
+
 BF_INLINE uint64_t
 bf_double_to_bits(double value)
 {

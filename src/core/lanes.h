@@ -19,6 +19,7 @@
 #define BF_MAX_LANES 64
 /* One 64-bit word of hash places this many lanes' bits, a byte for each. */
 #define BF_LANES_PER_DRAW 8
+#define BF_DRAW_SIZE ((size_t) BF_LANES_PER_DRAW * BF_LANE_SIZE)
 
 /* Not 0, which hashes the empty key to zero, nor a short key's length, which ties the halves. */
 #define BF_HASH_SEED 0x626c6f6dU

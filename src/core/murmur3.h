@@ -40,16 +40,6 @@ bf_murmur3_scramble_second(uint64_t word)
 	return bf_rotate_left(word * BF_MURMUR3_C2, 33) * BF_MURMUR3_C1;
 }
 
-/* Reads 1 to 8 bytes as a number, with overlapping loads in place of a loop. */
-BF_INLINE uint64_t
-bf_load_partial(const uint8_t *from, size_t size)
-{
-	if (size >= 4)
-		return bf_load32(from) | (uint64_t) bf_load32(from + size - 4) << (8 * (size - 4));
-	return from[0] | (uint64_t) from[size / 2] << (8 * (size / 2)) |
-		   (uint64_t) from[size - 1] << (8 * (size - 1));
-}
-
 BF_INLINE BfHash
 bf_murmur3(BfBytes input, uint32_t seed)
 {

@@ -2,7 +2,7 @@
 #ifndef BF_NATIVE_H
 #define BF_NATIVE_H
 
-#include "core/filter.h"
+#include "core/sizing.h"
 
 /* Keeps the chance that two 128-bit hashes are equal negligible beside every layer's rate. */
 #define BF_MIN_ERROR_RATE 1e-18
@@ -25,6 +25,7 @@ typedef struct BfRequest
 
 /* Refuses a capacity below 1, and a rate that is not strictly between 0 and 1. */
 bool bf_check_capacity_and_rate(int64_t capacity, double error_rate, BfError *error);
+bool bf_check_rate_can_be_kept(double error_rate, BfError *error);
 
 /*
  * Each describes an empty filter of one layer, prepared and without arrays. The caller points
@@ -43,7 +44,10 @@ void bf_counting_flatten(const BfLayer *layer, uint8_t *bits);
 /* For the files of the three kinds. */
 bool bf_native_init(BfFilter *filter, const BfKind *kind, const BfRequest *request,
 					double first_rate, double first_keys, BfError *error);
+bool bf_native_layer(BfLayer *layer, double capacity, double error_rate, BfSize size,
+					 BfError *error);
 bool bf_native_prepare(BfFilter *filter, BfError *error);
+bool bf_native_prepare_single(BfFilter *filter, BfError *error);
 double bf_native_current_rate(const BfLayer *layer, uint64_t set_cells);
 
 #endif

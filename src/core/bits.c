@@ -1,0 +1,131 @@
+#include "core/bits.h"
+
+#include "core/cpu.h"
+
+/* The compiler turns these into whatever vectors the function's target has, or into words. */
+typedef uint64_t Vector __attribute__((vector_size(32)));
+
+#define EACH_NIBBLE(value) (UINT64_C(0x1111111111111111) * (value))
+
+typedef void (*VectorStep)(Vector *into, const Vector *from);
+
+BF_INLINE void
+combine_part(uint8_t *into, const uint8_t *from, size_t size, VectorStep step)
+{
+	Vector left = {0};
+	Vector right = {0};
+
+	memcpy(&left, into, size);
+	memcpy(&right, from, size);
+	step(&left, &right);
+	memcpy(into, &left, size);
+}
+
+BF_INLINE void
+combine(uint8_t *into, const uint8_t *from, size_t size, VectorStep step)
+{
+	size_t at = 0;
+
+	for (; at + sizeof(Vector) <= size; at += sizeof(Vector))
+		combine_part(into + at, from + at, sizeof(Vector), step);
+	combine_part(into + at, from + at, size - at, step);
+}
+
+BF_INLINE void
+or_step(Vector *into, const Vector *from)
+{
+	*into |= *from;
+}
+
+BF_INLINE void
+and_step(Vector *into, const Vector *from)
+{
+	*into &= *from;
+}
+
+BF_INLINE void
+saturating_add_step(Vector *into, const Vector *from)
+{
+	/* The low three bits of each counter add without reaching its neighbour. */
+	Vector low_sum = (*into & EACH_NIBBLE(7)) + (*from & EACH_NIBBLE(7));
+	Vector one_top = (*into ^ *from) & EACH_NIBBLE(8);
+	Vector overflow = ((*into & *from) | (one_top & low_sum)) & EACH_NIBBLE(8);
+
+	*into = (low_sum ^ one_top) | overflow | (overflow - (overflow >> 3));
+}
+
+BF_INLINE void
+min_step(Vector *into, const Vector *from)
+{
+	/* Each counter's top bit says whether into's is at least from's. */
+	Vector low_at_least = (*into | EACH_NIBBLE(8)) - (*from & EACH_NIBBLE(7));
+	Vector at_least = ((*into & ~*from) | (~(*into ^ *from) & low_at_least)) & EACH_NIBBLE(8);
+	Vector take_from = at_least | (at_least - (at_least >> 3));
+
+	*into = (*from & take_from) | (*into & ~take_from);
+}
+
+BF_INLINE uint64_t
+count_cells(const uint8_t *cells, size_t size, bool counters)
+{
+	uint64_t count = 0;
+
+#pragma GCC unroll 4
+	for (size_t at = 0; at < size; at += sizeof(uint64_t))
+	{
+		uint64_t word = size - at >= sizeof(uint64_t) ? bf_load64(cells + at)
+													  : bf_load_partial(cells + at, size - at);
+
+		if (counters)
+			word = (((word & EACH_NIBBLE(7)) + EACH_NIBBLE(7)) | word) & EACH_NIBBLE(8);
+		count += (uint64_t) __builtin_popcountll(word);
+	}
+	return count;
+}
+
+#ifdef BF_HAVE_AVX2
+#define AVX2_ONLY(definition) BF_AVX2 definition
+#else
+#define AVX2_ONLY(definition)
+#endif
+
+/* Each public function is one loop, compiled once for each instruction set. */
+#define DEFINE_COMBINE(name, step)                                                                 \
+	static void name##_scalar(uint8_t *into, const uint8_t *from, size_t size)                     \
+	{                                                                                              \
+		combine(into, from, size, step);                                                           \
+	}                                                                                              \
+	AVX2_ONLY(static void name##_avx2(uint8_t *into, const uint8_t *from, size_t size) {           \
+		combine(into, from, size, step);                                                           \
+	})                                                                                             \
+	void name(uint8_t *into, const uint8_t *from, size_t size)                                     \
+	{                                                                                              \
+		BF_KERNEL(name, into, from, size);                                                         \
+	}
+
+#define DEFINE_COUNT(name, counters)                                                               \
+	static uint64_t name##_scalar(const uint8_t *cells, size_t size)                               \
+	{                                                                                              \
+		return count_cells(cells, size, counters);                                                 \
+	}                                                                                              \
+	AVX2_ONLY(static uint64_t name##_avx2(const uint8_t *cells, size_t size) {                     \
+		return count_cells(cells, size, counters);                                                 \
+	})                                                                                             \
+	uint64_t name(const uint8_t *cells, size_t size)                                               \
+	{                                                                                              \
+		return BF_KERNEL(name, cells, size);                                                       \
+	}
+
+DEFINE_COMBINE(bf_bits_or, or_step)
+DEFINE_COMBINE(bf_bits_and, and_step)
+DEFINE_COMBINE(bf_counters_add, saturating_add_step)
+DEFINE_COMBINE(bf_counters_min, min_step)
+DEFINE_COUNT(bf_bits_count, false)
+DEFINE_COUNT(bf_counters_count, true)
+
+bool
+bf_all_zero(const uint8_t *bytes, size_t size)
+{
+	/* Each byte equals the next, by the C library's vector loop. */
+	return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
+}

@@ -1,0 +1,131 @@
+#include "core/filter.h"
+
+#include "core/bits.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+bool
+bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source)
+{
+	for (int i = filter->layer_count - 1; i >= 0; i--)
+		if (filter->kind->test_source(filter, &filter->layers[i], key, source))
+			return true;
+	return false;
+}
+
+BfRoom
+bf_filter_add(BfFilter *filter, const BfKey *key, BfLayer *next, BfError *error)
+{
+	if (filter->kind->make_room != NULL)
+	{
+		if (bf_filter_test(filter, key))
+			return BF_ROOM_LEFT;
+
+		BfRoom room = filter->kind->make_room(filter, next, error);
+
+		if (room != BF_ROOM_LEFT)
+			return room;
+		if (bf_newest_layer(filter)->count < INT64_MAX)
+			bf_newest_layer(filter)->count++;
+	}
+	filter->kind->set(filter, bf_newest_layer(filter), key);
+	return BF_ROOM_LEFT;
+}
+
+static bool
+family_suits(const BfKind *kind, BfFamily family)
+{
+	if (family <= BF_FAMILY_BYTEA)
+		return true;
+	if (family == BF_FAMILY_INT4 || family == BF_FAMILY_INT8)
+		return kind->foreign;
+	return family < BF_FAMILY_COUNT && !kind->foreign;
+}
+
+static bool
+check_stored_numbers(uint64_t capacity, double error_rate, BfError *error)
+{
+	if (capacity > INT64_MAX)
+		return bf_fail(error, BF_BAD_DATA, "capacity %" PRIu64 " is out of range", capacity);
+	if (signbit(error_rate) || !(error_rate < 1))
+		return bf_fail(error, BF_BAD_DATA, "error rate %g is out of range", error_rate);
+	return true;
+}
+
+bool
+bf_filter_prepare(BfFilter *filter, BfError *error)
+{
+	if (!family_suits(filter->kind, filter->family))
+		return bf_fail(error, BF_BAD_DATA, "a %s filter cannot have key family %d",
+					   filter->kind->name, (int) filter->family);
+	if (filter->layer_count > BF_MAX_LAYERS)
+		return bf_fail(error, BF_PAST_LIMIT, "a filter cannot have more than %d layers",
+					   BF_MAX_LAYERS);
+	if (!check_stored_numbers(filter->capacity, filter->error_rate, error))
+		return false;
+
+	for (int i = 0; i < filter->layer_count; i++)
+	{
+		const BfLayer *layer = &filter->layers[i];
+
+		if (layer->bits < 1 || layer->bits > BF_MAX_LAYER_BITS)
+			return bf_fail(error, BF_BAD_DATA, "a layer cannot have %" PRIu64 " bits", layer->bits);
+		if (layer->hashes < 1)
+			return bf_fail(error, BF_BAD_DATA, "hash count is 0");
+		if (layer->count > INT64_MAX)
+			return bf_fail(error, BF_BAD_DATA, "key count %" PRIu64 " is out of range",
+						   layer->count);
+		if (!check_stored_numbers(layer->capacity, layer->error_rate, error))
+			return false;
+	}
+	return filter->kind->prepare(filter, error);
+}
+
+bool
+bf_filter_is_empty(const BfFilter *filter)
+{
+	if (!bf_has_arrays(filter))
+		return true;
+	for (int i = 0; i < filter->layer_count; i++)
+		if (!bf_all_zero(filter->layers[i].data, bf_layer_size(filter, &filter->layers[i])))
+			return false;
+	return true;
+}
+
+uint64_t
+bf_filter_data_size(const BfFilter *filter)
+{
+	uint64_t size = 0;
+
+	for (int i = 0; i < filter->layer_count; i++)
+		size += bf_layer_size(filter, &filter->layers[i]);
+	return size;
+}
+
+void
+bf_filter_attach(BfFilter *filter, uint8_t *data)
+{
+	for (int i = 0; i < filter->layer_count; i++)
+	{
+		filter->layers[i].data = data;
+		if (data != NULL)
+			data += bf_layer_size(filter, &filter->layers[i]);
+	}
+}
+
+const char *
+bf_family_name(BfFamily family)
+{
+	static const char *const names[BF_FAMILY_COUNT] = {
+		[BF_FAMILY_NONE] = "none",           [BF_FAMILY_TEXT] = "text",
+		[BF_FAMILY_BYTEA] = "bytea",         [BF_FAMILY_NUMBER] = "number",
+		[BF_FAMILY_FLOAT4] = "real",         [BF_FAMILY_FLOAT8] = "double precision",
+		[BF_FAMILY_UUID] = "uuid",           [BF_FAMILY_INET] = "inet",
+		[BF_FAMILY_BOOLEAN] = "boolean",     [BF_FAMILY_DATE] = "date",
+		[BF_FAMILY_TIMESTAMP] = "timestamp", [BF_FAMILY_TIMESTAMPTZ] = "timestamptz",
+		[BF_FAMILY_INT4] = "int4",           [BF_FAMILY_INT8] = "int8",
+	};
+
+	return names[family];
+}

@@ -1,0 +1,23 @@
+/* One layer of bits. It keeps no count, so its bytes depend only on its set of keys. */
+#include "core/lanes.h"
+#include "core/native.h"
+
+bool
+bf_fixed_init(BfFilter *filter, const BfRequest *request, BfError *error)
+{
+	return bf_native_init(filter, &bf_fixed_kind, request, request->error_rate,
+						  (double) request->capacity, error);
+}
+
+const BfKind bf_fixed_kind = {
+	.id = BF_KIND_FIXED,
+	.name = "fixed",
+	.cell_bits = 1,
+	.prepare = bf_native_prepare_single,
+	.hash = bf_lanes_hash,
+	.test = bf_lanes_test,
+	.test_source = bf_lanes_test_source,
+	.set = bf_lanes_set,
+	.prefetch = bf_lanes_prefetch,
+	.current_rate = bf_native_current_rate,
+};

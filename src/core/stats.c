@@ -1,0 +1,146 @@
+#include "core/stats.h"
+
+#include "core/bits.h"
+#include "core/sizing.h"
+
+#include <math.h>
+
+/* What one layer shows. */
+typedef struct LayerStats
+{
+	double set_cells;
+	double keys;
+	double rate;
+} LayerStats;
+
+uint64_t
+bf_layer_set_cells(const BfFilter *filter, const BfLayer *layer)
+{
+	if (layer->data == NULL)
+		return 0;
+
+	size_t size = bf_layer_size(filter, layer);
+	uint64_t count = filter->kind->count_set != NULL ? filter->kind->count_set(layer->data, size)
+													 : bf_bits_count(layer->data, size);
+
+	/* Another system's spare bits, in the last byte, may be set. */
+	return count < layer->bits ? count : layer->bits;
+}
+
+double
+bf_estimate_keys(const BfLayer *layer, double set_cells)
+{
+	/* Swamidass and Baldi's estimate. A full array counts as half a cell short, to stay finite. */
+	double cells = (double) layer->bits;
+
+	return log1p(-fmin(set_cells, cells - 0.5) / cells) / (layer->hashes * log1p(-1 / cells));
+}
+
+static double
+expected_set_cells(const BfLayer *layer, double keys)
+{
+	double cells = (double) layer->bits;
+
+	return -cells * expm1(-keys * layer->hashes / cells);
+}
+
+/*
+ * A count is exact but for the keys that were false positives, so it bounds the estimate on both
+ * sides. One far below the estimate is not believed: pybloom leaves 0 after a union.
+ */
+static double
+reconcile(double estimate, double count, double rate)
+{
+	double most = count / fmax(1 - rate, 0.01);
+
+	return estimate > 1.25 * most + 8 ? estimate : fmax(count, fmin(estimate, most));
+}
+
+static LayerStats
+measured(const BfFilter *filter, const BfLayer *layer)
+{
+	uint64_t set_cells = bf_layer_set_cells(filter, layer);
+	LayerStats stats = {.set_cells = (double) set_cells};
+
+	if (set_cells == 0)
+		return stats;
+	stats.rate = filter->kind->current_rate != NULL
+					 ? filter->kind->current_rate(layer, set_cells)
+					 : pow(stats.set_cells / (double) layer->bits, layer->hashes);
+	stats.keys = bf_estimate_keys(layer, stats.set_cells);
+	if (layer->count > 0)
+		stats.keys = reconcile(stats.keys, (double) layer->count, stats.rate);
+	return stats;
+}
+
+static LayerStats
+expected(const BfFilter *filter, const BfLayer *layer)
+{
+	double keys = (double) layer->count;
+
+	return (LayerStats){expected_set_cells(layer, keys), keys, bf_lanes_rate(layer, keys)};
+}
+
+static BfStats
+sum_layers(const BfFilter *filter, LayerStats (*stats_of)(const BfFilter *, const BfLayer *),
+		   bool count_skipped_keys)
+{
+	BfStats total = {0};
+	double set_cells = 0;
+
+	for (int i = 0; i < filter->layer_count; i++)
+	{
+		const BfLayer *layer = &filter->layers[i];
+		LayerStats stats = stats_of(filter, layer);
+		/* A key that an older layer claimed never reached this one. */
+		double reached = count_skipped_keys ? fmax(1 - total.current_error_rate, 0.01) : 1;
+
+		total.bits += layer->bits;
+		total.capacity = layer->capacity > INT64_MAX - total.capacity
+							 ? INT64_MAX
+							 : total.capacity + layer->capacity;
+		total.cardinality += stats.keys / reached;
+		total.current_error_rate += (1 - total.current_error_rate) * stats.rate;
+		set_cells += stats.set_cells;
+	}
+	total.fill = total.bits > 0 ? set_cells / (double) total.bits : 0;
+	return total;
+}
+
+BfStats
+bf_filter_stats(const BfFilter *filter)
+{
+	return sum_layers(filter, measured, true);
+}
+
+BfStats
+bf_expected_stats(const BfFilter *filter)
+{
+	return sum_layers(filter, expected, false);
+}
+
+/* More set cells than this prove both that the rate has doubled and that the capacity is passed. */
+static double
+overfull_cells(const BfLayer *layer)
+{
+	double doubled_rate = fmin(2 * layer->error_rate, (1 + layer->error_rate) / 2);
+	double for_rate = (double) layer->bits * pow(doubled_rate, 1.0 / layer->hashes);
+	double cells_thrown = (double) layer->capacity * layer->hashes;
+	/* The deviation is about 0.3 sqrt(cells_thrown), so this is over ten of them. */
+	double by_bad_luck =
+		expected_set_cells(layer, (double) layer->capacity) + 4 * sqrt(cells_thrown);
+
+	return fmax(for_rate, fmin(cells_thrown, by_bad_luck));
+}
+
+int64_t
+bf_filter_headroom(const BfFilter *filter)
+{
+	if (filter->kind->foreign || filter->expansion != 0)
+		return INT64_MAX;
+
+	const BfLayer *layer = filter->layers;
+
+	return (int64_t) floor((overfull_cells(layer) - (double) bf_layer_set_cells(filter, layer)) /
+						   layer->hashes);
+}
