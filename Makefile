@@ -5,21 +5,39 @@ ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 MODULE_big = bloomfilter
 OBJS = $(patsubst $(ROOT)/%.c,%.o,$(sort $(wildcard $(ROOT)/src/*.c $(ROOT)/src/*/*.c)))
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
+EXTRA_CLEAN = $(OBJS:.o=.d)
 
 REGRESS = $(basename $(notdir $(sort $(wildcard $(ROOT)/expected/*.out))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
-PG_CPPFLAGS = -I$(ROOT)/src
 # A fused multiply-add rounds differently, and sizes must agree on every machine.
-PG_CFLAGS = -ffp-contract=off -Wno-declaration-after-statement
+PG_CPPFLAGS = -I$(ROOT)/src
+PG_CFLAGS = -ffp-contract=off -Wno-declaration-after-statement -MMD -MP
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
-include $(PGXS)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 
-$(OBJS): $(wildcard $(ROOT)/src/*/*.h)
+ifneq ($(PGXS),)
+include $(PGXS)
+else
+all install installcheck:
+	$(error PostgreSQL's development files were not found by "$(PG_CONFIG)". \
+		Install them, set PG_CONFIG, or run "make demo")
+endif
+
+# A build in another directory takes only sources from the tree, never its objects.
+VPATH =
+vpath %.c $(ROOT)
+vpath %.control $(ROOT)
+
+$(OBJS): | $(sort $(dir $(OBJS)))
+$(sort $(dir $(OBJS))):
+	mkdir -p $@
+-include $(wildcard $(OBJS:.o=.d))
 
 $(DATA_built): $(sort $(wildcard $(ROOT)/sql/install/*.sql))
 	@mkdir -p $(@D)
-	cat $^ > $@
+	cat $^ </dev/null >$@
+
+include $(ROOT)/dev.mk

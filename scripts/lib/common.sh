@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Sourced by every script.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export PG_CONFIG=${PG_CONFIG:-pg_config}
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 1
+}
+
+have() {
+	command -v "$1" >/dev/null
+}
+
+is_root() {
+	[[ $EUID -eq 0 ]]
+}
+
+server_major() {
+	"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}
+
+# Where objects and test results for the chosen server go.
+build_dir() {
+	echo "$root/build/$(server_major)"
+}
