@@ -40,6 +40,9 @@ mirror_installation() {
 	link_entries "$("$PG_CONFIG" --pkglibdir)"
 	# Programs may look for their shared libraries in ../lib.
 	link_entries "${bindir%/*}/lib"
+
+	[[ $("$BF_BINDIR/pg_config" --sharedir) -ef $sandbox/install$sharedir ]] ||
+		die "the server in $bindir cannot run from a copy; use one from scripts/pg-config-for"
 }
 
 install_extension() {
