@@ -14,12 +14,23 @@ bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source
 	return false;
 }
 
+static bool
+holds_already(const BfFilter *filter, const BfKey *key)
+{
+	if (filter->kind->is_set == NULL)
+		return bf_filter_test(filter, key);
+	for (int i = filter->layer_count - 1; i >= 0; i--)
+		if (filter->kind->is_set(filter, &filter->layers[i], key))
+			return true;
+	return false;
+}
+
 BfRoom
 bf_filter_add(BfFilter *filter, const BfKey *key, BfLayer *next, BfError *error)
 {
 	if (filter->kind->make_room != NULL)
 	{
-		if (bf_filter_test(filter, key))
+		if (holds_already(filter, key))
 			return BF_ROOM_LEFT;
 
 		BfRoom room = filter->kind->make_room(filter, next, error);

@@ -130,6 +130,8 @@ struct BfKind
 	void (*unset)(const BfFilter *filter, BfLayer *layer, const BfKey *key);
 	/* A kind that has this counts its keys and skips those it holds. Asked before each new key. */
 	BfRoom (*make_room)(const BfFilter *filter, BfLayer *next, BfError *error);
+	/* Whether set() would change nothing, for a kind whose test() also accepts other bits. */
+	bool (*is_set)(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
 	/* By default these treat cells as bits. */
 	BfCombine unite;
 	BfCombine intersect;

@@ -1,0 +1,101 @@
+#include "formats/checks.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/encoding.h"
+#include "formats/reader.h"
+
+bool
+bf_check_range(const BfFilter *filter, const char *what, uint64_t value, uint64_t least,
+			   uint64_t most, BfError *error)
+{
+	if (value >= least && value <= most)
+		return true;
+	return bf_invalid(filter->kind, error,
+					  "%s must be between %" PRIu64 " and %" PRIu64 ", not %" PRIu64, what, least,
+					  most, value);
+}
+
+bool
+bf_check_rate(const BfFilter *filter, double error_rate, BfError *error)
+{
+	if (error_rate > 0 && error_rate < 1)
+		return true;
+	return bf_invalid(filter->kind, error, "error rate must be between 0 and 1, not %g",
+					  error_rate);
+}
+
+bool
+bf_check_consistent(const BfFilter *filter, bool holds, BfError *error)
+{
+	return holds || bf_invalid(filter->kind, error, "its parameters do not fit the format");
+}
+
+bool
+bf_check_has_family(const BfFilter *filter, BfError *error)
+{
+	return filter->family != BF_FAMILY_NONE ||
+		   bf_invalid(filter->kind, error, "it has no key type");
+}
+
+static bool
+is_bare(const BfFilter *filter, const BfLayer *layer)
+{
+	return (filter->capacity | bf_double_to_bits(filter->error_rate) | filter->expansion |
+			layer->capacity | bf_double_to_bits(layer->error_rate) | layer->count | layer->variant |
+			layer->extra) == 0;
+}
+
+bool
+bf_check_bare_array(const BfFilter *filter, uint64_t unit_bits, uint64_t max_units,
+					uint32_t max_hashes, BfError *error)
+{
+	const BfLayer *layer = filter->layers;
+
+	return bf_check_range(filter, "layer count", filter->layer_count, 1, 1, error) &&
+		   bf_check_consistent(filter, is_bare(filter, layer) && layer->bits % unit_bits == 0,
+							   error) &&
+		   bf_check_range(filter, "hash count", layer->hashes, 1, max_hashes, error) &&
+		   bf_check_range(filter, "bit count", layer->bits, unit_bits, unit_bits * max_units,
+						  error);
+}
+
+bool
+bf_check_counted_layer(const BfFilter *filter, const BfLayer *layer, BfError *error)
+{
+	return bf_check_range(filter, "hash count", layer->hashes, 1, BF_MAX_FOREIGN_HASHES, error) &&
+		   bf_check_range(filter, "bit count", layer->bits, 1, BF_MAX_LAYER_BITS, error) &&
+		   bf_check_rate(filter, layer->error_rate, error) &&
+		   bf_check_range(filter, "capacity", layer->capacity, 1, BF_MAX_FOREIGN_COUNT - 1,
+						  error) &&
+		   bf_check_range(filter, "item count", layer->count, 0, BF_MAX_FOREIGN_COUNT, error);
+}
+
+bool
+bf_check_new_layer(const BfFilter *filter, double capacity, double error_rate, double bits,
+				   BfError *error)
+{
+	if (error_rate < DBL_MIN)
+		return bf_fail(error, BF_PAST_LIMIT, "error rate %g is too small for a %s filter",
+					   error_rate, filter->kind->name);
+	if (!bf_check_size(ceil(bits / 8), BF_MAX_VALUE_SIZE, error))
+		return false;
+	if (capacity >= (double) BF_MAX_FOREIGN_COUNT)
+		return bf_fail(error, BF_PAST_LIMIT, "capacity %.0f is too large for a %s filter", capacity,
+					   filter->kind->name);
+	return true;
+}
+
+BfRoom
+bf_refuse_full(const BfFilter *filter, BfError *error)
+{
+	const BfLayer *layer = bf_newest_layer(filter);
+
+	bf_fail(error, BF_PAST_LIMIT, "%s filter is full", filter->kind->name);
+	bf_detail(error, "It holds %" PRIu64 " keys, has a capacity of %" PRIu64 ", and does not grow.",
+			  layer->count, layer->capacity);
+	bf_hint(error, "Make one with a larger capacity, or with an expansion, by bf_create_for().");
+	return BF_ROOM_REFUSED;
+}

@@ -1,0 +1,51 @@
+/* An integer key arrives as 4 or 8 little-endian bytes. Some origins hash it in another form. */
+#ifndef BF_INTEGER_KEYS_H
+#define BF_INTEGER_KEYS_H
+
+#include "core/filter.h"
+
+/* Room for -9223372036854775808. */
+#define BF_INTEGER_KEY_SIZE 20
+
+static inline bool
+bf_has_integer_keys(const BfFilter *filter)
+{
+	return filter->family == BF_FAMILY_INT4 || filter->family == BF_FAMILY_INT8;
+}
+
+static inline int64_t
+bf_integer_of_key(BfBytes key)
+{
+	return key.size == 4 ? (int32_t) bf_load32(key.data) : (int64_t) bf_load64(key.data);
+}
+
+/* Both return any other key as it is. */
+
+static inline BfBytes
+bf_widened_key(const BfFilter *filter, BfBytes key, uint8_t buffer[BF_INTEGER_KEY_SIZE])
+{
+	if (!bf_has_integer_keys(filter))
+		return key;
+	bf_store64(buffer, bf_integer_of_key(key));
+	return (BfBytes){buffer, 8};
+}
+
+static inline BfBytes
+bf_decimal_key(const BfFilter *filter, BfBytes key, uint8_t buffer[BF_INTEGER_KEY_SIZE])
+{
+	if (!bf_has_integer_keys(filter))
+		return key;
+
+	int64_t value = bf_integer_of_key(key);
+	uint64_t left = value < 0 ? -(uint64_t) value : (uint64_t) value;
+	size_t start = BF_INTEGER_KEY_SIZE;
+
+	do
+		buffer[--start] = '0' + left % 10;
+	while ((left /= 10) > 0);
+	if (value < 0)
+		buffer[--start] = '-';
+	return (BfBytes){buffer + start, BF_INTEGER_KEY_SIZE - start};
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* The array of 64-bit words that Guava and Spark both size, store and check in the same way. */
+#ifndef BF_JAVA_H
+#define BF_JAVA_H
+
+#include "formats/format.h"
+#include "formats/stride.h"
+
+/* The textbook's number of bits, before it is rounded up to whole words. */
+double bf_java_raw_bits(const BfForeignRequest *request);
+
+/* Sizes the filter's one layer. */
+bool bf_java_size(BfFilter *filter, double raw_bits, double hashes, uint32_t max_hashes,
+				  BfError *error);
+
+/* A word count, then the words. */
+bool bf_java_read_words(BfFilter *filter, BfReader *reader);
+void bf_java_write_words(const BfFilter *filter, BfWriter *writer);
+
+bool bf_java_prepare(BfFilter *filter, BfFold fold, uint32_t max_hashes, BfError *error);
+
+#endif

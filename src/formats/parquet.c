@@ -1,0 +1,234 @@
+/* Parquet's split-block filter, with its header. A key sets one bit in each word of one block. */
+#include <inttypes.h>
+#include <math.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "core/encoding.h"
+#include "formats/checks.h"
+#include "formats/format.h"
+#include "formats/thrift.h"
+
+#define BLOCK_WORDS 8
+#define WORD_BITS 32
+#define BLOCK_SIZE 32
+#define BLOCK_BITS 256
+#define MAX_BLOCKS (INT32_MAX / BLOCK_SIZE)
+/* The most that Arrow reads. */
+#define MAX_CREATED_SIZE (UINT64_C(128) * 1024 * 1024)
+
+/* The last three are unions, each with one defined choice. */
+enum
+{
+	FIELD_SIZE = 1,
+	FIELD_ALGORITHM,
+	FIELD_HASH,
+	FIELD_COMPRESSION,
+};
+
+static const char *const field_names[] = {NULL, "size", "algorithm", "hash", "compression"};
+
+static const uint32_t multipliers[BLOCK_WORDS] = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
+												  0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
+
+static bool
+parquet_prepare(BfFilter *filter, BfError *error)
+{
+	return bf_check_has_family(filter, error) &&
+		   bf_check_bare_array(filter, BLOCK_BITS, MAX_BLOCKS, BLOCK_WORDS, error) &&
+		   bf_check_consistent(filter,
+							   filter->layers->hashes == BLOCK_WORDS &&
+								   (filter->variant | filter->extra) == 0,
+							   error);
+}
+
+static BfHash
+parquet_hash(const BfFilter *filter, BfBytes key)
+{
+	return (BfHash){XXH64(key.data, key.size, 0), 0};
+}
+
+BF_INLINE uint64_t
+block_offset(const BfLayer *layer, BfHash hash)
+{
+	return ((hash.first >> 32) * (layer->bits / BLOCK_BITS) >> 32) * BLOCK_SIZE;
+}
+
+BF_INLINE uint32_t
+word_mask(BfHash hash, size_t word)
+{
+	return UINT32_C(1) << ((uint32_t) hash.first * multipliers[word] >> 27);
+}
+
+BF_INLINE bool
+block_holds(const uint8_t *block, BfHash hash)
+{
+	uint32_t missing = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < BLOCK_WORDS; i++)
+		missing |= word_mask(hash, i) & ~bf_load32(block + 4 * i);
+	return missing == 0;
+}
+
+static bool
+parquet_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
+{
+	return block_holds(layer->data + block_offset(layer, key->hash), key->hash);
+}
+
+static bool
+parquet_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+					BfSource *source)
+{
+	return block_holds(source->read(source, layer, block_offset(layer, key->hash), BLOCK_SIZE),
+					   key->hash);
+}
+
+static void
+parquet_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
+{
+	BfHash hash = key->hash;
+	uint8_t *block = layer->data + block_offset(layer, hash);
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < BLOCK_WORDS; i++)
+		bf_store32(block + 4 * i, bf_load32(block + 4 * i) | word_mask(hash, i));
+}
+
+static void
+parquet_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
+{
+	const uint8_t *block = layer->data + block_offset(layer, hash);
+
+	__builtin_prefetch(block);
+	__builtin_prefetch(block + BLOCK_SIZE - 1);
+}
+
+/* Blocks fill unevenly, so this averages over the Poisson distribution of their keys. */
+static double
+parquet_current_rate(const BfLayer *layer, uint64_t set_cells)
+{
+	double fill = (double) set_cells / (double) layer->bits;
+
+	if (fill > 0.9999)
+		return pow(fill, BLOCK_WORDS);
+
+	double mean = -WORD_BITS * log1p(-fill);
+	double share = exp(-mean);
+	double rate = 0;
+
+	for (int keys = 1; keys < 2 * mean + 50; keys++)
+	{
+		share *= mean / keys;
+		rate += share * pow(1 - pow(1 - 1.0 / WORD_BITS, keys), BLOCK_WORDS);
+	}
+	return rate;
+}
+
+/* Arrow's rule, but a size past its limit is refused, where Arrow would miss the rate. */
+static bool
+parquet_size(BfFilter *filter, const BfForeignRequest *request, BfError *error)
+{
+	double fill = pow(request->error_rate, 1.0 / BLOCK_WORDS);
+	double per_key = fill > 1e-8 ? log(1 - fill) : -fill;
+	double needed = trunc(-BLOCK_WORDS * (double) request->capacity / per_key);
+	double bits = BLOCK_BITS;
+
+	while (bits < needed)
+		bits *= 2;
+	if (!bf_check_size(bits / 8, MAX_CREATED_SIZE, error))
+		return bf_detail(error, "Arrow reads no larger Parquet filter.");
+	filter->layers->bits = (uint64_t) bits;
+	filter->layers->hashes = BLOCK_WORDS;
+	return true;
+}
+
+static void
+read_size(BfLayer *layer, BfReader *reader)
+{
+	int64_t size = bf_thrift_read_integer(reader);
+
+	if (size < 1 || size > INT32_MAX || size % BLOCK_SIZE != 0)
+		bf_reject(reader, "size must be a positive multiple of %d below 2 GiB, not %" PRId64,
+				  BLOCK_SIZE, size);
+	layer->bits = (uint64_t) size * 8;
+}
+
+static void
+read_choice(BfReader *reader, const char *name)
+{
+	BfThriftField choice = {0};
+
+	if (!bf_thrift_next_field(reader, &choice) || choice.id != 1 || choice.type != BF_THRIFT_STRUCT)
+		bf_reject(reader, "header names an unknown %s (number %d)", name, choice.id);
+	bf_thrift_skip_field(reader, choice);
+	if (bf_thrift_next_field(reader, &choice))
+		bf_reject(reader, "header names more than one %s", name);
+}
+
+static bool
+parquet_read(BfFilter *filter, BfReader *reader)
+{
+	bool seen[FIELD_COMPRESSION + 1] = {false};
+
+	for (BfThriftField field = {0}; bf_thrift_next_field(reader, &field);)
+	{
+		if (field.id < FIELD_SIZE || field.id > FIELD_COMPRESSION)
+		{
+			bf_thrift_skip_field(reader, field);
+			continue;
+		}
+		if (field.type != (field.id == FIELD_SIZE ? BF_THRIFT_I32 : BF_THRIFT_STRUCT))
+			bf_reject(reader, "header's %s has the wrong type", field_names[field.id]);
+		else if (field.id == FIELD_SIZE)
+			read_size(filter->layers, reader);
+		else
+			read_choice(reader, field_names[field.id]);
+		seen[field.id] = true;
+	}
+	for (int id = FIELD_SIZE; id <= FIELD_COMPRESSION; id++)
+		if (!seen[id])
+			return bf_reject(reader, "header has no %s", field_names[id]);
+
+	filter->layers->hashes = BLOCK_WORDS;
+	return bf_read_array(reader, filter, filter->layers);
+}
+
+static void
+parquet_write(const BfFilter *filter, BfWriter *writer)
+{
+	bf_thrift_write_field(writer, BF_THRIFT_I32);
+	bf_thrift_write_size(writer, filter->layers->bits / 8);
+	for (int id = FIELD_ALGORITHM; id <= FIELD_COMPRESSION; id++)
+	{
+		/* A union that holds an empty structure in its first slot. */
+		bf_thrift_write_field(writer, BF_THRIFT_STRUCT);
+		bf_thrift_write_field(writer, BF_THRIFT_STRUCT);
+		bf_thrift_write_stop(writer);
+		bf_thrift_write_stop(writer);
+	}
+	bf_thrift_write_stop(writer);
+	bf_write_array(writer, filter, filter->layers);
+}
+
+const BfFormat bf_parquet_format = {
+	.kind =
+		{
+			.id = BF_KIND_PARQUET,
+			.name = "parquet",
+			.cell_bits = 1,
+			.foreign = true,
+			.prepare = parquet_prepare,
+			.hash = parquet_hash,
+			.test = parquet_test,
+			.test_source = parquet_test_source,
+			.set = parquet_set,
+			.prefetch = parquet_prefetch,
+			.current_rate = parquet_current_rate,
+		},
+	.size = parquet_size,
+	.read = parquet_read,
+	.write = parquet_write,
+};

@@ -1,0 +1,16 @@
+/* Where pybloom puts a key: a layer is `hashes` slices, and digests pick one bit in each. */
+#ifndef BF_PYBLOOM_BITS_H
+#define BF_PYBLOOM_BITS_H
+
+#include "core/filter.h"
+
+void bf_pybloom_prepare_layer(const BfFilter *filter, BfLayer *layer);
+
+/* `source` is NULL for a layer in memory. */
+bool bf_pybloom_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+							BfSource *source);
+bool bf_pybloom_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
+bool bf_pybloom_is_set(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
+void bf_pybloom_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
+
+#endif

@@ -1,0 +1,283 @@
+/*
+ * RedisBloom's filter, and the header of its dumps. filter->variant is the flags. filter->extra is
+ * the header's expansion, which even a non-scaling filter has. In a layer, `extra` is the bits for
+ * each entry, and `variant`, unless it is 0, the base-2 logarithm of the modulus.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "formats/checks.h"
+#include "formats/format.h"
+#include "formats/integer_keys.h"
+#include "formats/murmur2.h"
+#include "formats/stride.h"
+
+#define FLAG_EXACT_SIZE 1 /* not rounded to a power of two; every filter since 2.2 */
+#define FLAG_SIZED_IN_BITS 2
+#define FLAG_64_BIT_HASH 4
+#define FLAG_NON_SCALING 8
+#define ALL_FLAGS 15
+
+/* RedisBloom's shortened constants. Exact ones would change the header's bytes. */
+#define LN2 0.693147180559945
+#define LN2_SQUARED 0.480453013918201
+
+#define SEED32 0x9747b28c
+#define DEFAULT_EXPANSION 2
+#define MAX_CREATED_RATE 0.25
+
+typedef struct HeaderForm
+{
+	uint64_t prefix_size;
+	uint64_t record_size;
+	bool has_expansion;
+	int capacity_size;
+} HeaderForm;
+
+/* Since 2.2.1, in 2.2.0, and before. Only its length tells which form a header has. */
+static const HeaderForm header_forms[] = {{20, 53, true, 8}, {20, 49, true, 4}, {16, 49, false, 4}};
+
+/* Sets the fields that every kind has from those that RedisBloom stores. */
+static void
+summarize(BfFilter *filter)
+{
+	bool halves_first_rate =
+		(filter->variant & (FLAG_EXACT_SIZE | FLAG_NON_SCALING)) == FLAG_EXACT_SIZE;
+	double rate = filter->layers->error_rate;
+
+	filter->capacity = filter->layers->capacity;
+	filter->error_rate = halves_first_rate && rate < 0.5 ? 2 * rate : rate;
+	filter->expansion = filter->variant & FLAG_NON_SCALING ? 0 : (uint32_t) filter->extra;
+}
+
+static bool
+is_summarized(const BfFilter *filter)
+{
+	BfFilter expected = *filter;
+
+	summarize(&expected);
+	return filter->capacity == expected.capacity && filter->error_rate == expected.error_rate &&
+		   filter->expansion == expected.expansion;
+}
+
+static bool
+prepare_layer(const BfFilter *filter, BfLayer *layer, BfError *error)
+{
+	double entry_bits = bf_double_from_bits(layer->extra);
+
+	if (!bf_check_counted_layer(filter, layer, error) ||
+		!bf_check_consistent(filter, layer->bits % 8 == 0, error))
+		return false;
+	if (ceil(LN2 * entry_bits) != layer->hashes)
+		return bf_invalid(filter->kind, error, "hash count %u does not fit %g bits for each entry",
+						  (unsigned) layer->hashes, entry_bits);
+	if (layer->variant > 63 || UINT64_C(1) << layer->variant > layer->bits)
+		return bf_invalid(filter->kind, error, "a layer of %" PRIu64 " bits has a modulus of 2^%u",
+						  layer->bits, (unsigned) layer->variant);
+
+	bf_stride_prepare(layer, BF_FOLD_NONE,
+					  layer->variant > 0 ? UINT64_C(1) << layer->variant : layer->bits);
+	return true;
+}
+
+static bool
+redis_prepare(BfFilter *filter, BfError *error)
+{
+	for (int i = 0; i < filter->layer_count; i++)
+		if (!prepare_layer(filter, &filter->layers[i], error))
+			return false;
+	return bf_check_has_family(filter, error) &&
+		   bf_check_range(filter, "layer count", filter->layer_count, 1, BF_MAX_LAYERS, error) &&
+		   bf_check_range(filter, "flags", filter->variant, 0, ALL_FLAGS, error) &&
+		   bf_check_range(filter, "expansion", filter->extra, 0, BF_MAX_EXPANSION, error) &&
+		   bf_check_consistent(filter, is_summarized(filter), error);
+}
+
+static BfHash
+redis_hash(const BfFilter *filter, BfBytes key)
+{
+	uint8_t buffer[BF_INTEGER_KEY_SIZE];
+	BfBytes bytes = bf_decimal_key(filter, key, buffer);
+
+	if (filter->variant & FLAG_64_BIT_HASH)
+	{
+		uint64_t start = bf_murmur2_64(bytes, BF_MURMUR2_MULTIPLIER64);
+
+		return (BfHash){start, bf_murmur2_64(bytes, start)};
+	}
+
+	uint32_t start = bf_murmur2_32(bytes, SEED32);
+
+	return (BfHash){start, bf_murmur2_32(bytes, start)};
+}
+
+static bool
+size_layer(const BfFilter *filter, double capacity, double error_rate, BfLayer *layer,
+		   BfError *error)
+{
+	double entry_bits = -log(error_rate) / LN2_SQUARED;
+	double bits = capacity * entry_bits;
+	double exponent = 0;
+
+	if (!(filter->variant & FLAG_EXACT_SIZE))
+	{
+		exponent = fmax(1, logb(bits) + 1);
+		capacity += trunc(trunc(exp2(exponent) - bits) / entry_bits);
+		bits = exp2(exponent);
+	}
+	bits = ceil(fmax(1, trunc(bits)) / 64) * 64;
+	if (!bf_check_new_layer(filter, capacity, error_rate, bits, error))
+		return false;
+
+	*layer = (BfLayer){
+		.bits = (uint64_t) bits,
+		.capacity = (uint64_t) capacity,
+		.error_rate = error_rate,
+		.extra = bf_double_to_bits(entry_bits),
+		.hashes = (uint32_t) ceil(LN2 * entry_bits),
+		.variant = (uint32_t) exponent,
+	};
+	return true;
+}
+
+static BfRoom
+redis_make_room(const BfFilter *filter, BfLayer *next, BfError *error)
+{
+	const BfLayer *newest = bf_newest_layer(filter);
+
+	if (newest->count < newest->capacity)
+		return BF_ROOM_LEFT;
+	if (filter->expansion == 0 || filter->variant & FLAG_SIZED_IN_BITS)
+		return bf_refuse_full(filter, error);
+
+	/* Before 2.2, layer number j had the previous one's rate over 2^j. */
+	int halvings = filter->variant & FLAG_EXACT_SIZE ? 1 : filter->layer_count + 1;
+
+	return size_layer(filter, (double) newest->capacity * filter->expansion,
+					  ldexp(newest->error_rate, -halvings), next, error)
+			   ? BF_ROOM_GROW
+			   : BF_ROOM_REFUSED;
+}
+
+static bool
+redis_size(BfFilter *filter, const BfForeignRequest *request, BfError *error)
+{
+	bool scales = !request->sets_expansion || request->expansion != 0;
+	double rate = fmin(request->error_rate, MAX_CREATED_RATE);
+
+	filter->variant = FLAG_EXACT_SIZE | FLAG_64_BIT_HASH | (scales ? 0 : FLAG_NON_SCALING);
+	filter->extra = request->expansion != 0 ? request->expansion : DEFAULT_EXPANSION;
+	if (!size_layer(filter, (double) request->capacity, scales ? rate / 2 : rate, filter->layers,
+					error))
+		return false;
+	summarize(filter);
+	return true;
+}
+
+static bool
+read_record(const BfFilter *filter, const HeaderForm *form, BfLayer *layer, BfReader *reader)
+{
+	uint64_t size = bf_read_little(reader, 8);
+	uint64_t bits = bf_read_little(reader, 8);
+
+	*layer = (BfLayer){.bits = size * 8, .count = bf_read_little(reader, 8)};
+	layer->error_rate = bf_read_double(reader);
+	layer->extra = bf_read_little(reader, 8);
+	layer->hashes = bf_read_little(reader, 4);
+	layer->capacity = bf_read_little(reader, form->capacity_size);
+	layer->variant = bf_read_little(reader, 1);
+
+	if (!bf_check_range(filter, "layer size", size, 1, BF_MAX_LAYER_BITS / 8, reader->error))
+		return false;
+	/* Before 2.2, a layer with a power of two for its modulus left its bit count at 0. */
+	if (bits != layer->bits && (bits != 0 || layer->variant == 0))
+		return bf_reject(reader, "a layer of %" PRIu64 " bytes claims %" PRIu64 " bits", size,
+						 bits);
+	return true;
+}
+
+static const HeaderForm *
+find_header_form(size_t size, uint64_t layer_count)
+{
+	for (size_t i = 0; i < sizeof(header_forms) / sizeof(header_forms[0]); i++)
+		if (size == header_forms[i].prefix_size + layer_count * header_forms[i].record_size)
+			return &header_forms[i];
+	return NULL;
+}
+
+static uint64_t
+total_count(const BfFilter *filter)
+{
+	uint64_t total = 0;
+
+	for (int i = 0; i < filter->layer_count; i++)
+		total += filter->layers[i].count;
+	return total;
+}
+
+static bool
+redis_read(BfFilter *filter, BfReader *reader)
+{
+	uint64_t total = bf_read_little(reader, 8);
+	uint64_t count = bf_read_little(reader, 4);
+	const HeaderForm *form = find_header_form(reader->input.size, count);
+
+	if (reader->failed ||
+		!bf_check_range(filter, "layer count", count, 1, BF_MAX_LAYERS, reader->error))
+		return false;
+	if (form == NULL)
+		return bf_reject(reader,
+						 "header is truncated or has trailing bytes (%zu bytes for a layer count "
+						 "of %" PRIu64 ")",
+						 reader->input.size, count);
+
+	filter->layer_count = (int) count;
+	filter->variant = bf_read_little(reader, 4);
+	filter->extra = form->has_expansion ? bf_read_little(reader, 4) : DEFAULT_EXPANSION;
+	for (int i = 0; i < filter->layer_count; i++)
+		if (!read_record(filter, form, &filter->layers[i], reader))
+			return false;
+	if (total != total_count(filter))
+		return bf_reject(reader, "item count is %" PRIu64 ", but the layers hold %" PRIu64, total,
+						 total_count(filter));
+	summarize(filter);
+	return true;
+}
+
+static void
+redis_write(const BfFilter *filter, BfWriter *writer)
+{
+	bf_write_little(writer, total_count(filter), 8);
+	bf_write_little(writer, filter->layer_count, 4);
+	bf_write_little(writer, filter->variant, 4);
+	bf_write_little(writer, filter->extra, 4);
+	for (int i = 0; i < filter->layer_count; i++)
+	{
+		const BfLayer *layer = &filter->layers[i];
+
+		bf_write_little(writer, layer->bits / 8, 8);
+		bf_write_little(writer, layer->bits, 8);
+		bf_write_little(writer, layer->count, 8);
+		bf_write_double(writer, layer->error_rate);
+		bf_write_little(writer, layer->extra, 8);
+		bf_write_little(writer, layer->hashes, 4);
+		bf_write_little(writer, layer->capacity, 8);
+		bf_write_little(writer, layer->variant, 1);
+	}
+}
+
+const BfFormat bf_redis_format = {
+	.kind =
+		{
+			.id = BF_KIND_REDIS,
+			.name = "redis",
+			.prepare = redis_prepare,
+			.hash = redis_hash,
+			.make_room = redis_make_room,
+			BF_STRIDE_OPERATIONS,
+		},
+	.can_grow = true,
+	.size = redis_size,
+	.read = redis_read,
+	.write = redis_write,
+};

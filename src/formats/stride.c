@@ -1,0 +1,118 @@
+#include "formats/stride.h"
+
+#include "formats/modulus.h"
+
+/*
+ * A full filter has half its bits set, so a branch on one bit is a coin toss that waits for
+ * memory. This many bits are fetched together, and settle most absent keys in one branch.
+ */
+#define FIRST_PROBES 3
+
+/* Turns a bit's position in a big-endian word into its position in a run of bytes. */
+#define JAVA_BIT_ORDER 56
+
+/* Calls an inline function with the layer's fold as a constant, to keep that out of its loop. */
+#define WITH_FOLD(layer, function, ...)                                                            \
+	((layer)->derived[BF_DERIVED_RULE] == BF_FOLD_NONE ? function(BF_FOLD_NONE, __VA_ARGS__)       \
+	 : (layer)->derived[BF_DERIVED_RULE] == BF_FOLD_JAVA_MASK                                      \
+		 ? function(BF_FOLD_JAVA_MASK, __VA_ARGS__)                                                \
+	 : (layer)->derived[BF_DERIVED_RULE] == BF_FOLD_JAVA_FLIP64                                    \
+		 ? function(BF_FOLD_JAVA_FLIP64, __VA_ARGS__)                                              \
+		 : function(BF_FOLD_JAVA_FLIP32, __VA_ARGS__))
+
+void
+bf_stride_prepare(BfLayer *layer, BfFold fold, uint64_t modulus)
+{
+	bf_set_modulus(layer, modulus);
+	layer->derived[BF_DERIVED_RULE] = fold;
+}
+
+BF_INLINE uint64_t
+position(BfFold fold, const BfLayer *layer, BfHash hash, uint32_t index)
+{
+	uint64_t value = hash.first + index * hash.second;
+
+	if (fold == BF_FOLD_NONE)
+		return bf_reduce(layer, value);
+	if (fold == BF_FOLD_JAVA_MASK)
+		value &= INT64_MAX;
+	else
+		value ^= -(value >> 63);
+	return bf_reduce(layer, fold == BF_FOLD_JAVA_FLIP32 ? value >> 32 : value) ^ JAVA_BIT_ORDER;
+}
+
+BF_INLINE unsigned
+bit_at(const BfLayer *layer, uint64_t bit)
+{
+	return layer->data[bit / 8] >> (bit % 8) & 1;
+}
+
+BF_INLINE bool
+test_bits(BfFold fold, const BfLayer *layer, BfHash hash)
+{
+	unsigned found = 1;
+	uint32_t i = 0;
+
+	for (; i < FIRST_PROBES && i < layer->hashes; i++)
+		found &= bit_at(layer, position(fold, layer, hash, i));
+	if (!found)
+		return false;
+	for (; i < layer->hashes; i++)
+		found &= bit_at(layer, position(fold, layer, hash, i));
+	return found;
+}
+
+BF_INLINE void
+set_bits(BfFold fold, const BfLayer *shared, BfHash hash)
+{
+	/* A store to the array might change *shared, as far as the compiler knows. */
+	const BfLayer layer = *shared;
+
+	for (uint32_t i = 0; i < layer.hashes; i++)
+	{
+		uint64_t bit = position(fold, &layer, hash, i);
+
+		layer.data[bit / 8] |= 1U << (bit % 8);
+	}
+}
+
+BF_INLINE void
+prefetch_bits(BfFold fold, const BfLayer *layer, BfHash hash, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		__builtin_prefetch(layer->data + position(fold, layer, hash, i) / 8);
+}
+
+bool
+bf_stride_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
+{
+	return WITH_FOLD(layer, test_bits, layer, key->hash);
+}
+
+bool
+bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+					  BfSource *source)
+{
+	for (uint32_t i = 0; i < layer->hashes; i++)
+	{
+		uint64_t bit = position(layer->derived[BF_DERIVED_RULE], layer, key->hash, i);
+
+		if (!(*source->read(source, layer, bit / 8, 1) >> (bit % 8) & 1))
+			return false;
+	}
+	return true;
+}
+
+void
+bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
+{
+	WITH_FOLD(layer, set_bits, layer, key->hash);
+}
+
+void
+bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
+{
+	uint32_t count = to_set || layer->hashes < FIRST_PROBES ? layer->hashes : FIRST_PROBES;
+
+	WITH_FOLD(layer, prefetch_bits, layer, hash, count);
+}

@@ -1,0 +1,39 @@
+/*
+ * Double hashing, as Guava, Spark and RedisBloom do it. A key's hash is the start and the step of
+ * a sequence of 64-bit numbers. Each is folded, and then reduced to the position of one bit.
+ */
+#ifndef BF_STRIDE_H
+#define BF_STRIDE_H
+
+#include "core/filter.h"
+
+/* Java has no unsigned numbers. Its three folds also imply its big-endian 64-bit words. */
+typedef enum BfFold
+{
+	BF_FOLD_NONE,
+	BF_FOLD_JAVA_MASK,   /* clear the sign bit */
+	BF_FOLD_JAVA_FLIP64, /* complement a negative number */
+	BF_FOLD_JAVA_FLIP32, /* the same, for a 32-bit number in the high half */
+} BfFold;
+
+/* The sequence a + b, a + 2b, ... in 32-bit arithmetic, for BF_FOLD_JAVA_FLIP32. */
+static inline BfHash
+bf_stride32(uint32_t a, uint32_t b)
+{
+	return (BfHash){(uint64_t) (a + b) << 32, (uint64_t) b << 32};
+}
+
+void bf_stride_prepare(BfLayer *layer, BfFold fold, uint64_t modulus);
+
+bool bf_stride_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
+bool bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+						   BfSource *source);
+void bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
+void bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
+
+/* For the initializer of a BfKind. */
+#define BF_STRIDE_OPERATIONS                                                                       \
+	.cell_bits = 1, .foreign = true, .test = bf_stride_test, .test_source = bf_stride_test_source, \
+	.set = bf_stride_set, .prefetch = bf_stride_prefetch
+
+#endif

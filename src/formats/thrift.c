@@ -1,0 +1,145 @@
+#include "formats/thrift.h"
+
+/* Unknown fields are skipped by recursion, which must be shallow and soon over. */
+#define MAX_DEPTH 16
+#define MAX_HEADER_SIZE 65536
+
+#define LONG_LIST 15
+
+static void skip_value(BfReader *reader, BfThriftType type, int depth);
+
+static bool
+within_limits(BfReader *reader, int depth)
+{
+	if (depth > MAX_DEPTH)
+		return bf_reject(reader, "header is nested more than %d deep", MAX_DEPTH);
+	if (reader->offset > MAX_HEADER_SIZE)
+		return bf_reject(reader, "header is longer than %d bytes", MAX_HEADER_SIZE);
+	return !reader->failed;
+}
+
+static uint8_t
+read_byte(BfReader *reader)
+{
+	return bf_read_little(reader, 1);
+}
+
+static uint64_t
+read_varint(BfReader *reader)
+{
+	uint64_t value = 0;
+
+	for (int shift = 0; shift < 64; shift += 7)
+	{
+		uint8_t byte = read_byte(reader);
+
+		value |= (uint64_t) (byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	return bf_reject(reader, "header has a number of more than 64 bits");
+}
+
+int64_t
+bf_thrift_read_integer(BfReader *reader)
+{
+	uint64_t zigzag = read_varint(reader);
+
+	return (int64_t) ((zigzag >> 1) ^ -(zigzag & 1));
+}
+
+bool
+bf_thrift_next_field(BfReader *reader, BfThriftField *field)
+{
+	uint8_t byte = read_byte(reader);
+	int step = byte >> 4;
+
+	field->type = byte & 0x0f;
+	if (field->type == BF_THRIFT_STOP)
+		return false;
+	field->id = (int16_t) (step != 0 ? field->id + step : bf_thrift_read_integer(reader));
+	return within_limits(reader, 0);
+}
+
+/* A field holds a boolean in its type; an element of a collection takes a byte for it. */
+static void
+skip_field(BfReader *reader, BfThriftField field, int depth)
+{
+	if (field.type != BF_THRIFT_TRUE && field.type != BF_THRIFT_FALSE)
+		skip_value(reader, field.type, depth);
+}
+
+static void
+skip_list(BfReader *reader, int depth)
+{
+	uint8_t byte = read_byte(reader);
+	uint64_t count = byte >> 4 == LONG_LIST ? read_varint(reader) : byte >> 4;
+
+	for (; count > 0 && !reader->failed; count--)
+		skip_value(reader, byte & 0x0f, depth);
+}
+
+static void
+skip_map(BfReader *reader, int depth)
+{
+	uint64_t count = read_varint(reader);
+	uint8_t types = count > 0 ? read_byte(reader) : 0;
+
+	for (; count > 0 && !reader->failed; count--)
+	{
+		skip_value(reader, types >> 4, depth);
+		skip_value(reader, types & 0x0f, depth);
+	}
+}
+
+static void
+skip_value(BfReader *reader, BfThriftType type, int depth)
+{
+	if (!within_limits(reader, depth))
+		return;
+	if (type >= BF_THRIFT_TRUE && type <= BF_THRIFT_I8)
+		read_byte(reader);
+	else if (type >= BF_THRIFT_I16 && type <= BF_THRIFT_I64)
+		read_varint(reader);
+	else if (type == BF_THRIFT_DOUBLE || type == BF_THRIFT_UUID)
+		bf_read_bytes(reader, type == BF_THRIFT_DOUBLE ? 8 : 16);
+	else if (type == BF_THRIFT_BINARY)
+		bf_read_bytes(reader, read_varint(reader));
+	else if (type == BF_THRIFT_LIST || type == BF_THRIFT_SET)
+		skip_list(reader, depth + 1);
+	else if (type == BF_THRIFT_MAP)
+		skip_map(reader, depth + 1);
+	else if (type == BF_THRIFT_STRUCT)
+		for (BfThriftField field = {0}; bf_thrift_next_field(reader, &field);)
+			skip_field(reader, field, depth + 1);
+	else
+		bf_reject(reader, "header has a field of unknown type %d", (int) type);
+}
+
+void
+bf_thrift_skip_field(BfReader *reader, BfThriftField field)
+{
+	skip_field(reader, field, 0);
+}
+
+void
+bf_thrift_write_field(BfWriter *writer, BfThriftType type)
+{
+	bf_write_little(writer, 1 << 4 | type, 1);
+}
+
+void
+bf_thrift_write_stop(BfWriter *writer)
+{
+	bf_write_little(writer, BF_THRIFT_STOP, 1);
+}
+
+void
+bf_thrift_write_size(BfWriter *writer, uint64_t size)
+{
+	uint64_t zigzag = size * 2;
+
+	for (; zigzag >= 0x80; zigzag >>= 7)
+		bf_write_little(writer, zigzag | 0x80, 1);
+	bf_write_little(writer, zigzag, 1);
+}

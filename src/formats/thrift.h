@@ -1,0 +1,43 @@
+/* As much of Thrift's compact encoding as the header of a Parquet filter can need. */
+#ifndef BF_THRIFT_H
+#define BF_THRIFT_H
+
+#include "formats/reader.h"
+#include "formats/writer.h"
+
+typedef enum BfThriftType
+{
+	BF_THRIFT_STOP,
+	BF_THRIFT_TRUE,
+	BF_THRIFT_FALSE,
+	BF_THRIFT_I8,
+	BF_THRIFT_I16,
+	BF_THRIFT_I32,
+	BF_THRIFT_I64,
+	BF_THRIFT_DOUBLE,
+	BF_THRIFT_BINARY,
+	BF_THRIFT_LIST,
+	BF_THRIFT_SET,
+	BF_THRIFT_MAP,
+	BF_THRIFT_STRUCT,
+	BF_THRIFT_UUID,
+} BfThriftType;
+
+typedef struct BfThriftField
+{
+	int16_t id;
+	BfThriftType type;
+} BfThriftField;
+
+/* Steps from `field`, zero at first, to a structure's next one. False at its end, or on failure. */
+bool bf_thrift_next_field(BfReader *reader, BfThriftField *field);
+
+int64_t bf_thrift_read_integer(BfReader *reader);
+void bf_thrift_skip_field(BfReader *reader, BfThriftField field);
+
+/* Begins the field whose id is one more than the last. */
+void bf_thrift_write_field(BfWriter *writer, BfThriftType type);
+void bf_thrift_write_stop(BfWriter *writer);
+void bf_thrift_write_size(BfWriter *writer, uint64_t size);
+
+#endif
