@@ -31,9 +31,11 @@ VPATH =
 vpath %.c $(ROOT)
 vpath %.control $(ROOT)
 
-$(OBJS): | $(sort $(dir $(OBJS)))
-$(sort $(dir $(OBJS))):
-	mkdir -p $@
+.PHONY: object-directories
+$(OBJS): | object-directories
+object-directories:
+	@mkdir -p $(sort $(dir $(OBJS)))
+
 -include $(wildcard $(OBJS:.o=.d))
 
 $(DATA_built): $(sort $(wildcard $(ROOT)/sql/install/*.sql))

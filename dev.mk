@@ -1,8 +1,13 @@
 # Targets that need no installed extension. docs/development.md describes them.
 
-.PHONY: psql bench test test-unit test-regress test-isolation test-tap format lint
+.PHONY: demo psql bench test test-unit test-regress test-isolation test-tap \
+	test-drivers test-cross test-upgrade test-all format lint dist
 
 export PG_CONFIG
+
+demo:
+	@scripts/setup server
+	@scripts/with-server scripts/demo/run "$$KEYS"
 
 psql:
 	@scripts/setup server
@@ -35,9 +40,40 @@ test-unit:
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=plain
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=sanitized
 
+test-drivers:
+	@scripts/setup drivers
+	@scripts/run-tap $(PROVE_FLAGS) test/drivers/*.pl
+
+test-cross:
+	@scripts/setup cross
+	@$(MAKE) -s -f test/unit/Makefile VARIANT=aarch64
+	@$(MAKE) -s -f test/unit/Makefile VARIANT=s390x
+
+MAJORS = 14 15 16 17 18
+
+test-upgrade:
+	@old=$$(scripts/pg-config-for $(firstword $(MAJORS))) && \
+	new=$$(scripts/pg-config-for $(lastword $(MAJORS))) && \
+	OLD_PG_CONFIG=$$old PG_CONFIG=$$new scripts/run-tap $(PROVE_FLAGS) test/versions/upgrade.pl
+
+test-all:
+	@scripts/setup drivers cross
+	@scripts/run-suites $(MAJORS:%=test-on-%) $(if $(word 2,$(MAJORS)),test-upgrade) \
+		test-unit test-cross $(EXTRA_SUITES)
+
+test-on-%:
+	@pg_config=$$(scripts/pg-config-for $*) && \
+	$(MAKE) -k PG_CONFIG=$$pg_config test-regress test-isolation test-tap test-drivers
+
 format:
 	@scripts/lint --fix
 
 lint:
 	@scripts/setup lint
 	@scripts/lint
+
+DIST = $(EXTENSION)-$(EXTVERSION)
+
+dist:
+	@mkdir -p build
+	git archive --format=zip --prefix=$(DIST)/ --output=build/$(DIST).zip HEAD

@@ -5,6 +5,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export PG_CONFIG=${PG_CONFIG:-pg_config}
+# shellcheck disable=SC2034
+jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 die() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2

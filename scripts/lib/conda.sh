@@ -19,16 +19,17 @@ lock_cache() {
 	flock 8
 }
 
+conda_client() {
+	command -v micromamba || command -v mamba || command -v conda
+}
+
 # conda_create PREFIX PACKAGE...
 conda_create() {
 	local client
 
-	for client in micromamba mamba conda; do
-		have "$client" || continue
-		echo "Installing from conda-forge, under $cache: ${*:2}" >&2
-		rm -rf "$1"
-		"$client" create --quiet --yes --override-channels -c conda-forge -p "$@" >&2
-		return
-	done
-	die "${*:2} comes from conda-forge; please install micromamba, mamba or conda"
+	client=$(conda_client) ||
+		die "${*:2} comes from conda-forge; please install micromamba, mamba or conda"
+	echo "Installing from conda-forge, under $cache: ${*:2}" >&2
+	rm -rf "$1"
+	"$client" create --quiet --yes --override-channels -c conda-forge -p "$@" >&2
 }

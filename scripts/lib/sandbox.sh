@@ -57,7 +57,7 @@ install_extension() {
 			rm -rf "$build/src"
 			echo "$recipe" >"$build/recipe"
 		fi
-		MAKEFLAGS='' make -s -j"${JOBS:-2}" -C "$build" -f ../../Makefile \
+		MAKEFLAGS='' make -s -j"$jobs" -C "$build" -f ../../Makefile \
 			install DESTDIR="$sandbox/install" >&2
 	) 9>"$build/lock"
 }

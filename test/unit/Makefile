@@ -15,10 +15,21 @@ ifeq ($(VARIANT),sanitized)
 CFLAGS += -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 endif
 
-.PHONY: run
+# Another architecture, under emulation. Debian has no libraries to compare with for these.
+ifneq ($(filter aarch64 s390x,$(VARIANT)),)
+CC = $(VARIANT)-linux-gnu-gcc
+EMULATOR = qemu-$(VARIANT)
+LDLIBS = -static -lm
+NEED_LIBRARIES = $(shell grep -lE '<(murmurhash|openssl)' test/unit/test_*.c)
+UNIT := $(filter-out $(basename $(notdir $(NEED_LIBRARIES))),$(UNIT))
+endif
+
+.PHONY: run programs
 run: $(PROGRAMS)
 	@echo "Unit tests, $(VARIANT)"
-	prove $(PROVE_FLAGS) --exec '' $^
+	prove $(PROVE_FLAGS) --exec '$(EMULATOR)' $^
+
+programs: $(PROGRAMS)
 
 $(PROGRAMS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
