@@ -33,10 +33,16 @@ check_plain(const BfFilter *filter, BfError *error)
 }
 
 static bool
+check_growth(const BfFilter *filter, BfError *error)
+{
+	return bf_check_range(filter, "growth factor", filter->expansion, 1, BF_MAX_EXPANSION, error);
+}
+
+static bool
 check_scalable(const BfFilter *filter, BfError *error)
 {
 	return bf_check_consistent(filter, is_ratio(bf_double_from_bits(filter->extra)), error) &&
-		   bf_check_rate(filter, filter->error_rate, error) &&
+		   check_growth(filter, error) && bf_check_rate(filter, filter->error_rate, error) &&
 		   bf_check_range(filter, "capacity", filter->capacity, 1, BF_MAX_FOREIGN_COUNT - 1, error);
 }
 
@@ -158,9 +164,7 @@ read_scalable(BfFilter *filter, BfReader *reader)
 
 	uint64_t count = bf_read_little(reader, 4);
 
-	if (reader->failed ||
-		!bf_check_range(filter, "growth factor", filter->expansion, 1, BF_MAX_EXPANSION,
-						reader->error) ||
+	if (reader->failed || !check_growth(filter, reader->error) ||
 		!bf_check_range(filter, "layer count", count, 0, BF_MAX_LAYERS, reader->error))
 		return false;
 	filter->layer_count = (int) count;

@@ -1,0 +1,154 @@
+#include "exercise.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "../unit/owned.h"
+#include "../unit/stand_in_digest.h"
+#include "core/merge.h"
+#include "core/stats.h"
+
+#define KEY_COUNT 6
+#define MAX_KEY_SIZE 80
+/* A header alone can describe 500 MiB. */
+#define MAX_EXERCISED_SIZE (256 * 1024)
+
+void
+broken(const char *condition, const char *file, int line)
+{
+	fprintf(stderr, "%s:%d: %s is false\n", file, line, condition);
+	abort();
+}
+
+static BfBytes
+cut_key(const BfFilter *filter, BfBytes material, size_t index)
+{
+	size_t size = filter->family == BF_FAMILY_INT4   ? 4
+				  : filter->family == BF_FAMILY_INT8 ? 8
+													 : material.data[material.size - 1 - index];
+
+	/* No filter is shorter than 14 bytes, so an integer key is always whole. */
+	size %= MAX_KEY_SIZE < material.size - index ? MAX_KEY_SIZE : material.size - index;
+	return (BfBytes){material.data + material.size - index - size, size};
+}
+
+static void
+check_stats(const BfFilter *filter)
+{
+	BfStats stats = bf_filter_stats(filter);
+
+	REQUIRE(stats.fill >= 0 && stats.fill <= 1);
+	REQUIRE(stats.current_error_rate >= 0 && stats.current_error_rate <= 1 + 1e-9);
+	REQUIRE(isfinite(stats.cardinality) && stats.cardinality >= 0);
+	bf_filter_headroom(filter);
+}
+
+static void
+check_export(const BfFilter *filter, BfBytes value)
+{
+	BfBytes exported = export_filter(filter);
+	BfFilter imported;
+	BfError error;
+
+	REQUIRE(import_filter(bf_format_of(filter->kind), exported, filter->family, &imported, &error));
+
+	BfBytes again = encode_filter(&imported);
+
+	REQUIRE(same_bytes(value, again));
+	free((void *) again.data);
+	free((void *) exported.data);
+	free_filter(&imported);
+}
+
+/* Whatever can be held can be stored and read back. */
+static void
+check_state(const BfFilter *filter)
+{
+	BfBytes value = encode_filter(filter);
+	BfFilter decoded = new_filter(BF_FAMILY_NONE);
+	BfError error;
+
+	check_stats(filter);
+	REQUIRE(bf_decode(value, bf_kind_by_id, &decoded, &error));
+	if (filter->kind->foreign)
+		check_export(&decoded, value);
+	free(decoded.layers);
+	free((void *) value.data);
+}
+
+static void
+check_merge(const BfFilter *before, const BfFilter *after, BfMerge merge, BfBytes material)
+{
+	BfError error;
+
+	if (bf_filter_is_empty(before) || !bf_check_mergeable(before, after, merge, &error))
+		return;
+
+	BfFilter merged = copy_filter(before);
+
+	bf_filter_merge(&merged, after, merge);
+	for (size_t i = 0; i < KEY_COUNT; i++)
+	{
+		BfBytes key = cut_key(before, material, i);
+
+		REQUIRE(contains_key(&merged, key) ==
+				contains_key(merge == BF_UNION ? after : before, key));
+	}
+	check_state(&merged);
+	free_filter(&merged);
+}
+
+static void
+add_keys(BfFilter *filter, BfBytes material)
+{
+	BfError error;
+
+	for (size_t i = 0; i < KEY_COUNT; i++)
+	{
+		BfBytes key = cut_key(filter, material, i);
+
+		REQUIRE(contains_key(filter, key) == contains_by_slices(filter, key));
+		bf_filter_prefetch(filter, bf_make_key(filter, key).hash, i % 2 == 0);
+		if (add_key(filter, key, &error))
+			REQUIRE(contains_key(filter, key) && contains_by_slices(filter, key));
+	}
+}
+
+static void
+remove_keys(BfFilter *filter, BfBytes material)
+{
+	for (size_t i = 0; i < KEY_COUNT; i++)
+	{
+		BfKey key = bf_make_key(filter, cut_key(filter, material, i));
+
+		REQUIRE(bf_filter_test(filter, &key));
+		filter->kind->unset(filter, filter->layers, &key);
+	}
+	check_state(filter);
+}
+
+void
+exercise(const BfFilter *filter, BfBytes material)
+{
+	bf_digester = &stand_in_digester;
+	check_stats(filter);
+	if (bf_filter_data_size(filter) > MAX_EXERCISED_SIZE)
+		return;
+
+	BfFilter before = copy_filter(filter);
+
+	if (before.family == BF_FAMILY_NONE)
+		before.family = BF_FAMILY_TEXT;
+
+	BfFilter after = copy_filter(&before);
+
+	check_state(&before);
+	add_keys(&after, material);
+	check_state(&after);
+	check_merge(&before, &after, BF_UNION, material);
+	check_merge(&before, &after, BF_INTERSECTION, material);
+	if (after.kind->unset != NULL)
+		remove_keys(&after, material);
+	free_filter(&before);
+	free_filter(&after);
+}

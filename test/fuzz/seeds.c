@@ -1,0 +1,98 @@
+/* Writes small valid filters of every kind into the fuzzers' corpora, below the current directory.
+ */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "../unit/owned.h"
+#include "../unit/stand_in_digest.h"
+#include "core/native.h"
+
+static void
+write_seed(const char *target, const char *prefix, BfBytes bytes)
+{
+	static int seeds;
+	char path[64];
+
+	mkdir(target, 0777);
+	snprintf(path, sizeof(path), "%s/seed-%d", target, ++seeds);
+
+	FILE *stream = fopen(path, "wb");
+
+	if (stream == NULL)
+	{
+		perror(path);
+		exit(1);
+	}
+	fputs(prefix, stream);
+	fwrite(bytes.data, 1, bytes.size, stream);
+	fclose(stream);
+	free((void *) bytes.data);
+}
+
+/* Writes the filter empty, with a few keys, and past its capacity. */
+static void
+write_stages(BfFilter *filter)
+{
+	BfError error;
+
+	own_arrays(filter);
+	for (uint8_t keys = 0; keys <= 20; keys++)
+	{
+		if (keys == 0 || keys == 3 || keys == 20)
+		{
+			BfBytes value = encode_filter(filter);
+
+			write_seed("value", "", (BfBytes){value.data, value.size - BF_CHECKSUM_SIZE});
+			if (filter->kind->foreign)
+				write_seed(filter->kind->name, "0", export_filter(filter));
+		}
+		filter->family = BF_FAMILY_TEXT;
+		add_key(filter, (BfBytes){&keys, 1}, &error);
+	}
+	free_filter(filter);
+}
+
+static void
+write_native(bool (*init)(BfFilter *, const BfRequest *, BfError *), double error_rate)
+{
+	BfRequest request = {5, error_rate, 2, BF_MAX_VALUE_SIZE};
+	BfFilter filter = new_filter(BF_FAMILY_NONE);
+	BfError error;
+
+	if (!init(&filter, &request, &error))
+		abort();
+	write_stages(&filter);
+}
+
+static void
+write_foreign(const BfFormat *format, double error_rate, int32_t expansion)
+{
+	BfForeignRequest request = {5, error_rate, true, expansion};
+	BfFilter filter = new_filter(BF_FAMILY_TEXT);
+	BfError error;
+
+	if (!bf_format_create(format, &request, &filter, &error))
+		abort();
+	write_stages(&filter);
+}
+
+int
+main(void)
+{
+	static const double error_rates[] = {0.2, 0.001, 1e-12};
+
+	bf_digester = &stand_in_digester;
+	for (size_t i = 0; i < sizeof(error_rates) / sizeof(error_rates[0]); i++)
+	{
+		write_native(bf_fixed_init, error_rates[i]);
+		write_native(bf_scalable_init, error_rates[i]);
+		write_native(bf_counting_init, error_rates[i]);
+		for (const BfFormat *const *format = bf_formats; *format != NULL; format++)
+		{
+			write_foreign(*format, error_rates[i], 0);
+			if ((*format)->can_grow)
+				write_foreign(*format, error_rates[i], 2);
+		}
+	}
+	return 0;
+}
