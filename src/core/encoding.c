@@ -233,6 +233,6 @@ bf_decode(BfBytes input, BfKindLookup lookup, BfFilter *filter, BfError *error)
 	if (bf_checksum(body) != bf_load64(body.data + body.size))
 		return bf_fail(error, BF_BAD_DATA, "the checksum does not match, so the data is damaged");
 	if (!empty)
-		bf_filter_attach(filter, (uint8_t *) body.data + bf_header_size(filter->layer_count));
+		bf_attach_body(filter, body);
 	return check_canonical(filter, empty, error);
 }

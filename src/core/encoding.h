@@ -31,6 +31,13 @@ bf_full_size(const BfFilter *filter)
 	return bf_header_size(filter->layer_count) + bf_filter_data_size(filter) + BF_CHECKSUM_SIZE;
 }
 
+/* Points the layers at their arrays in a body that is not empty. */
+static inline void
+bf_attach_body(BfFilter *filter, BfBytes body)
+{
+	bf_filter_attach(filter, (uint8_t *) body.data + bf_header_size(filter->layer_count));
+}
+
 /* Fails with BF_PAST_LIMIT, and says both sizes, if `size` bytes are more than `limit`. */
 bool bf_check_size(double size, uint64_t limit, BfError *error);
 

@@ -114,8 +114,11 @@ test_lanes_avx2(const uint8_t *lanes, uint32_t first, uint32_t count, __m256i dr
 	__m256i missing = _mm256_setzero_si256();
 
 #pragma GCC unroll 4
-	for (uint32_t pair = first; pair < BF_LANES_PER_DRAW / 2 && 2 * pair < count; pair++)
+	for (uint32_t pair = first; pair < BF_LANES_PER_DRAW / 2; pair++)
 	{
+		if (count == 2 * pair)
+			break;
+
 		const __m256i *two = (const __m256i *) lanes + pair;
 		__m256i mask = pair_mask(draw, pair);
 

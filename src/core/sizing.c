@@ -21,6 +21,7 @@
 #define DECAY 0.007843177461025893
 #define MAX_LOAD 4096.0
 #define BISECTIONS 40
+#define MEMOS_PER_HASH_COUNT 16
 
 /* A point on the curve of rate against density, which the saddle's load runs along. */
 typedef struct Point
@@ -76,6 +77,26 @@ last_point_within(uint32_t hashes, Point limit)
 	return point_at(hashes, low);
 }
 
+/* Remembered, because an aggregate asks again for every group. */
+static double
+keys_per_word(uint32_t hashes, double error_rate)
+{
+	static struct Memo
+	{
+		double error_rate;
+		double keys_per_word;
+	} memos[BF_MAX_LANES][MEMOS_PER_HASH_COUNT];
+
+	struct Memo *memo =
+		&memos[hashes - 1][bf_avalanche(bf_double_to_bits(error_rate)) % MEMOS_PER_HASH_COUNT];
+
+	if (memo->error_rate != error_rate)
+		*memo = (struct Memo){
+			error_rate,
+			last_point_within(hashes, (Point){INFINITY, bf_log(error_rate)}).keys_per_word};
+	return memo->keys_per_word;
+}
+
 static double
 round_up_to_equal_blocks(double words)
 {
@@ -87,15 +108,14 @@ round_up_to_equal_blocks(double words)
 BfSize
 bf_lanes_size(double keys, double error_rate)
 {
-	Point limit = {INFINITY, bf_log(error_rate)};
-	uint32_t most_hashes = (uint32_t) fmin(ceil(-limit.log_rate / BF_LN2), BF_MAX_LANES);
+	uint32_t most_hashes = (uint32_t) fmin(ceil(-bf_log(error_rate) / BF_LN2), BF_MAX_LANES);
 	double best_words = INFINITY;
 	uint32_t best_hashes = 0;
 
 	for (uint32_t hashes = most_hashes; hashes >= 1; hashes--)
 	{
 		/* The spare word covers the gap between a Poisson number of keys and an exact one. */
-		double words = ceil(keys / last_point_within(hashes, limit).keys_per_word) + 1;
+		double words = ceil(keys / keys_per_word(hashes, error_rate)) + 1;
 
 		if (words > best_words)
 			break;

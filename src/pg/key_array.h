@@ -4,9 +4,6 @@
 
 #include "utils/array.h"
 
-/* The most keys in one array argument: PostgreSQL's own limit. */
-#define BF_MAX_ARRAY_KEYS MaxArraySize
-
 typedef struct BfKeyArray
 {
 	ArrayType *array;
@@ -24,6 +21,9 @@ void bf_key_array_begin(BfKeyArray *keys, Datum array);
  * current memory context may be one that it resets: allocate anything lasting in keys->caller.
  */
 bool bf_key_array_next(BfKeyArray *keys, Datum *value);
+
+/* For a caller that leaves before bf_key_array_next() returns false. */
+void bf_key_array_stop(BfKeyArray *keys);
 
 /* A boolean[] of the keys' shape: answers[i] for element i, and NULL for a NULL key. */
 Datum bf_key_array_answers(const BfKeyArray *keys, const bool *answers);

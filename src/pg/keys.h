@@ -16,9 +16,8 @@ struct BfKeyReader
 	BfFamily own_family; /* that type's */
 	BfFamily family;     /* what they are read as; set by bf_key_reader_aim() */
 	BfReadKey read;
-	BfReadKey read_own; /* reads them as own_family */
-	Oid to_utf8;        /* the conversion that text needs, if any */
-	bool never_fails;   /* bf_read_key() raises no error, whatever the value */
+	Oid to_utf8;      /* the conversion that text needs, if any */
+	bool never_fails; /* bf_read_key() raises no error, whatever the value */
 	uint8_t scratch[24];
 };
 
@@ -28,6 +27,20 @@ void bf_key_reader_init(BfKeyReader *reader, Oid type, Oid collation);
 /* The same for an argument of the function being called: a key, or an array of keys. */
 void bf_key_reader_init_argument(BfKeyReader *reader, FunctionCallInfo fcinfo, int argument,
 								 bool is_array);
+
+/* Such a reader, kept in fn_extra by a function that keeps nothing else there. */
+static inline BfKeyReader *
+bf_argument_reader(FunctionCallInfo fcinfo, int argument, bool is_array)
+{
+	if (unlikely(fcinfo->flinfo->fn_extra == NULL))
+	{
+		BfKeyReader *reader = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(BfKeyReader));
+
+		bf_key_reader_init_argument(reader, fcinfo, argument, is_array);
+		fcinfo->flinfo->fn_extra = reader;
+	}
+	return fcinfo->flinfo->fn_extra;
+}
 
 void bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter);
 

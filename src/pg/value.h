@@ -6,6 +6,8 @@
 #define BF_VALUE_H
 
 #include "core/filter.h"
+#include "fmgr.h"
+#include "pg/compat.h"
 #include "utils/expandeddatum.h"
 
 typedef struct BfValue
@@ -21,6 +23,16 @@ BfValue *bf_value_of(Datum datum);
 /* A view for reading, in the current memory context. It may point into the datum. */
 const BfFilter *bf_filter_of(Datum datum);
 
+/* Of a flat value that is neither compressed nor out of line. */
+static inline BfBytes
+bf_flat_body(const struct varlena *flat)
+{
+	return (BfBytes){(const uint8_t *) VARDATA_ANY(flat), VARSIZE_ANY_EXHDR(flat)};
+}
+
+/* Somewhere to decode the header at the front of `start`, in the current memory context. */
+BfFilter *bf_filter_with_room_for(BfBytes start);
+
 /* Decodes the header at the front of a stored body, into the current memory context. */
 BfFilter *bf_decode_stored(BfBytes start, uint64 body_size, bool *empty);
 
@@ -33,8 +45,8 @@ BfValue *bf_value_for_update(Datum datum, MemoryContext parent);
 /* Gives an empty value its zeroed arrays. */
 void bf_value_allocate(BfValue *value);
 
-/* Drops the arrays, and a native filter's key family. */
-void bf_value_clear(BfValue *value);
+/* Call after cells were lowered: a value that is empty again must act like its flat form. */
+void bf_value_note_removal(BfValue *value);
 
 /* Appends a zeroed layer, or raises and changes nothing. */
 void bf_value_grow(BfValue *value, const BfLayer *next);
@@ -44,6 +56,15 @@ bf_value_datum(BfValue *value)
 {
 	return EOHPGetRWDatum(&value->header);
 }
+
+/*
+ * A read-only pointer for an aggregate's final function to return. Unlike the object's own, it is
+ * in the current memory context, so servers before 16 do not copy the filter behind it.
+ */
+Datum bf_value_lend(BfValue *value);
+
+/* Where a function should put a value that it returns: an aggregate keeps it between rows. */
+MemoryContext bf_result_context(FunctionCallInfo fcinfo);
 
 /* A flat copy. Raises if the filter is too large to be a value. */
 Datum bf_flat_datum(const BfFilter *filter);

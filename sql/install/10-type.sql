@@ -1,0 +1,37 @@
+\echo Use "CREATE EXTENSION bloomfilter" to load this file. \quit
+
+-- The type
+
+CREATE TYPE bloomfilter;
+
+CREATE FUNCTION bf_in(cstring) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_in(cstring) IS 'text input';
+
+CREATE FUNCTION bf_out(bloomfilter) RETURNS cstring
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_out(bloomfilter) IS 'text output';
+
+CREATE FUNCTION bf_recv(internal) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_recv(internal) IS 'binary input';
+
+CREATE FUNCTION bf_send(bloomfilter) RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_send(bloomfilter) IS 'binary output, and the cast to bytea';
+
+-- Not compressed, so that a probe can read one slice. A well-filled filter is random bits anyway.
+CREATE TYPE bloomfilter (
+    INPUT = bf_in, OUTPUT = bf_out, RECEIVE = bf_recv, SEND = bf_send, STORAGE = external);
+COMMENT ON TYPE bloomfilter IS 'a set of keys that may err by saying yes, but never by saying no';
+
+CREATE FUNCTION bf_from_bytea(bytea) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_from_bytea(bytea) IS 'the cast from bytea';
+
+CREATE CAST (bytea AS bloomfilter) WITH FUNCTION bf_from_bytea(bytea) AS ASSIGNMENT;
+COMMENT ON CAST (bytea AS bloomfilter) IS 'reads and checks the byte format';
+
+CREATE CAST (bloomfilter AS bytea) WITH FUNCTION bf_send(bloomfilter) AS ASSIGNMENT;
+COMMENT ON CAST (bloomfilter AS bytea) IS 'writes the byte format';
+

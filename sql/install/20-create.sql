@@ -1,0 +1,43 @@
+-- Making and describing filters
+
+CREATE FUNCTION bf_create(capacity bigint, error_rate float8 DEFAULT 0.001) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION bf_create(bigint, float8) IS 'an empty filter of fixed size';
+
+CREATE FUNCTION bf_create_scalable(
+    capacity bigint DEFAULT 100, error_rate float8 DEFAULT 0.001, expansion int DEFAULT 2)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION bf_create_scalable(bigint, float8, int)
+    IS 'an empty filter that grows and keeps its error rate';
+
+CREATE FUNCTION bf_create_counting(capacity bigint, error_rate float8 DEFAULT 0.001)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION bf_create_counting(bigint, float8) IS 'an empty filter that allows removal';
+
+CREATE TYPE bf_filter_info AS (
+    kind text, key_type text, capacity bigint, error_rate float8, layers int, bits bigint,
+    hashes int, size_bytes bigint, cardinality bigint, fill float8, current_error_rate float8);
+COMMENT ON TYPE bf_filter_info IS 'the parameters and state of a filter';
+
+CREATE FUNCTION bf_info(f bloomfilter) RETURNS bf_filter_info
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_info(bloomfilter) IS 'the parameters and state of a filter';
+
+CREATE FUNCTION bf_cardinality(f bloomfilter) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_cardinality(bloomfilter) IS 'the estimated number of distinct keys';
+
+CREATE FUNCTION bf_estimate(capacity bigint, error_rate float8,
+    OUT size_bytes numeric, OUT bits_per_key float8, OUT hashes int,
+    OUT textbook_bits numeric, OUT textbook_hashes int)
+    RETURNS record
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION bf_estimate(bigint, float8) IS 'the size that a fixed filter would have';
+
+CREATE FUNCTION bf_false_positive_rate(bits bigint, hashes int, keys bigint) RETURNS float8
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION bf_false_positive_rate(bigint, int, bigint)
+    IS 'the textbook rate, (1 - e^(-kn/m))^k';
+

@@ -1,0 +1,21 @@
+/* What happens when the library is loaded. */
+#include "postgres.h"
+
+#include "core/cpu.h"
+#include "fmgr.h"
+#include "pg/cache.h"
+#include "pg/compat.h"
+#include "pg/hash_set.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	bf_choose_kernels(true);
+	bf_define_cache_setting();
+	bf_define_hash_set_setting();
+	MarkGUCPrefixReserved("bloomfilter");
+}

@@ -1,0 +1,173 @@
+/* The probing functions. */
+#include "postgres.h"
+
+#include "pg/key_array.h"
+#include "pg/keys.h"
+#include "pg/probe.h"
+
+/* Keys that are prefetched together: enough to span a memory stall. */
+#define BATCH_SIZE 32
+
+typedef struct CallSite
+{
+	BfKeyReader reader;
+	BfProbeSite *filters;
+} CallSite;
+
+static inline CallSite *
+call_site(FunctionCallInfo fcinfo, int key_argument, bool is_array)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+
+	if (unlikely(function->fn_extra == NULL))
+	{
+		CallSite *site = MemoryContextAlloc(function->fn_mcxt, sizeof(CallSite));
+
+		bf_key_reader_init_argument(&site->reader, fcinfo, key_argument, is_array);
+		site->filters = bf_probe_site_create(function->fn_mcxt);
+		function->fn_extra = site;
+	}
+	return function->fn_extra;
+}
+
+static inline bool
+contains(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
+{
+	CallSite *site = call_site(fcinfo, key_argument, false);
+	BfProbe probe = bf_probe_open(site->filters, PG_GETARG_DATUM(filter_argument), 1);
+	BfBytes bytes;
+
+	bf_key_reader_aim(&site->reader, probe.filter);
+	if (!bf_read_key(&site->reader, PG_GETARG_DATUM(key_argument), &bytes))
+		return false;
+
+	BfKey key = bf_make_key(probe.filter, bytes);
+
+	return bf_probe_test(probe, &key);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains);
+Datum
+bf_contains(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(contains(fcinfo, 0, 1));
+}
+
+PG_FUNCTION_INFO_V1(bf_contained);
+Datum
+bf_contained(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(contains(fcinfo, 1, 0));
+}
+
+/* One call with an array of keys. */
+typedef struct ArrayProbe
+{
+	BfProbe probe;
+	BfKeyReader *reader;
+	BfKeyArray keys;
+	bool *answers; /* by position in the array, or NULL if only the totals matter */
+	int found;
+	int missing;
+	bool mostly_found; /* in the last batch; a member's bits are all read, a stranger's are not */
+} ArrayProbe;
+
+static void
+begin_array(ArrayProbe *state, FunctionCallInfo fcinfo)
+{
+	CallSite *site = call_site(fcinfo, 1, true);
+
+	*state = (ArrayProbe){.reader = &site->reader};
+	bf_key_array_begin(&state->keys, PG_GETARG_DATUM(1));
+	state->probe = bf_probe_open(site->filters, PG_GETARG_DATUM(0), state->keys.count);
+	bf_key_reader_aim(state->reader, state->probe.filter);
+}
+
+static inline void
+record(ArrayProbe *state, int index, bool found)
+{
+	if (state->answers != NULL)
+		state->answers[index] = found;
+	state->found += found;
+	state->missing += !found;
+}
+
+/* Answers for the next few keys. False once there are no more. */
+static bool
+probe_batch(ArrayProbe *state)
+{
+	const BfFilter *filter = state->probe.filter;
+	bool can_wait = bf_has_arrays(filter) && !filter->kind->needs_key_bytes;
+	int found_before = state->found;
+	BfKey waiting[BATCH_SIZE];
+	int indexes[BATCH_SIZE];
+	int count = 0;
+	int read = 0;
+	Datum value;
+
+	for (; read < BATCH_SIZE && bf_key_array_next(&state->keys, &value); read++)
+	{
+		BfBytes bytes;
+
+		indexes[count] = state->keys.index;
+		if (!bf_read_key(state->reader, value, &bytes))
+		{
+			record(state, indexes[count], false);
+			continue;
+		}
+		waiting[count] = bf_make_key(filter, bytes);
+		if (can_wait)
+			bf_filter_prefetch(filter, waiting[count++].hash, state->mostly_found);
+		else
+			record(state, indexes[count], bf_probe_test(state->probe, &waiting[count]));
+	}
+	for (int i = 0; i < count; i++)
+		record(state, indexes[i], bf_filter_test(filter, &waiting[i]));
+	state->mostly_found = state->found - found_before > BATCH_SIZE / 8;
+	return read == BATCH_SIZE;
+}
+
+/* SQL's ANY (decisive is true) and ALL (false): a NULL key makes an undecided answer NULL. */
+static Datum
+probe_until(FunctionCallInfo fcinfo, bool decisive)
+{
+	ArrayProbe state;
+	const int *decided = decisive ? &state.found : &state.missing;
+
+	begin_array(&state, fcinfo);
+	while (probe_batch(&state) && *decided == 0)
+		;
+	bf_key_array_stop(&state.keys);
+	if (*decided > 0)
+		PG_RETURN_BOOL(decisive);
+	if (state.found + state.missing < state.keys.count)
+		PG_RETURN_NULL();
+	PG_RETURN_BOOL(!decisive);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_any);
+Datum
+bf_contains_any(PG_FUNCTION_ARGS)
+{
+	return probe_until(fcinfo, true);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_all);
+Datum
+bf_contains_all(PG_FUNCTION_ARGS)
+{
+	return probe_until(fcinfo, false);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_each);
+Datum
+bf_contains_each(PG_FUNCTION_ARGS)
+{
+	ArrayProbe state;
+
+	begin_array(&state, fcinfo);
+	state.answers = palloc(state.keys.count);
+	while (probe_batch(&state))
+		;
+	return bf_key_array_answers(&state.keys, state.answers);
+}

@@ -1,0 +1,13 @@
+/* The canonical bytes of each family of keys (docs/format.md). For keys.c alone. */
+#ifndef BF_KEY_BYTES_H
+#define BF_KEY_BYTES_H
+
+#include "pg/keys.h"
+
+/* How a value of reader->type is read as its own family. */
+BfReadKey bf_own_key_reader(const BfKeyReader *reader);
+
+/* How a value of reader->type is read as another family; NULL if it cannot be. */
+BfReadKey bf_converting_key_reader(const BfKeyReader *reader, BfFamily family);
+
+#endif

@@ -1,0 +1,57 @@
+#include "postgres.h"
+
+#include "pg/report.h"
+
+#include "access/xact.h"
+
+int
+bf_sqlstate(const BfError *error)
+{
+	static const int sqlstates[] = {
+		[BF_BAD_ARGUMENT] = ERRCODE_INVALID_PARAMETER_VALUE,
+		[BF_BAD_DATA] = ERRCODE_INVALID_BINARY_REPRESENTATION,
+		[BF_PAST_LIMIT] = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+		[BF_UNSUPPORTED] = ERRCODE_FEATURE_NOT_SUPPORTED,
+	};
+
+	return sqlstates[error->code];
+}
+
+/* Runs inside ereport(), like errmsg() itself. */
+static int
+describe(int sqlstate, const BfError *error)
+{
+	errcode(sqlstate);
+	errmsg_internal("%s", error->message);
+	if (error->detail[0] != '\0')
+		errdetail_internal("%s", error->detail);
+	if (error->hint[0] != '\0')
+		errhint("%s", error->hint);
+	return 0;
+}
+
+void
+bf_raise(const BfError *error)
+{
+	ereport(ERROR, describe(bf_sqlstate(error), error));
+	pg_unreachable();
+}
+
+void
+bf_report_input_error(struct Node *context, int sqlstate, const BfError *error)
+{
+#if PG_VERSION_NUM >= 160000
+	errsave(context, describe(sqlstate, error));
+#else
+	ereport(ERROR, describe(sqlstate, error));
+#endif
+}
+
+bool
+bf_first_in_statement(TimestampTz *last)
+{
+	TimestampTz before = *last;
+
+	*last = GetCurrentStatementStartTimestamp();
+	return *last != before;
+}
