@@ -5,6 +5,7 @@
 #include "fmgr.h"
 #include "pg/cache.h"
 #include "pg/compat.h"
+#include "pg/exchange.h"
 #include "pg/hash_set.h"
 
 PG_MODULE_MAGIC;
@@ -15,6 +16,7 @@ void
 _PG_init(void)
 {
 	bf_choose_kernels(true);
+	bf_install_digester();
 	bf_define_cache_setting();
 	bf_define_hash_set_setting();
 	MarkGUCPrefixReserved("bloomfilter");

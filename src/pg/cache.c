@@ -2,6 +2,8 @@
 
 #include "pg/cache.h"
 
+#include <limits.h>
+
 #include "core/encoding.h"
 #include "pg/value.h"
 #include "utils/hsearch.h"

@@ -24,11 +24,11 @@ compare(FunctionCallInfo fcinfo)
 	return (order > 0) - (order < 0);
 }
 
-#define DEFINE_COMPARISON(name, operator)                                                          \
+#define DEFINE_COMPARISON(name, relation)                                                          \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)                                                                   \
 	{                                                                                              \
-		PG_RETURN_BOOL(compare(fcinfo) operator0);                                                 \
+		PG_RETURN_BOOL(compare(fcinfo) relation 0);                                                \
 	}
 
 DEFINE_COMPARISON(bf_eq, ==)

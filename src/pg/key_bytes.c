@@ -3,6 +3,7 @@
 #include "pg/key_bytes.h"
 
 #include <math.h>
+#include <sys/socket.h>
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"

@@ -38,7 +38,7 @@ bf_raise(const BfError *error)
 }
 
 void
-bf_report_input_error(struct Node *context, int sqlstate, const BfError *error)
+bf_report_input_error(Node *context, int sqlstate, const BfError *error)
 {
 #if PG_VERSION_NUM >= 160000
 	errsave(context, describe(sqlstate, error));

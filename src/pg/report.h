@@ -4,12 +4,13 @@
 
 #include "core/error.h"
 #include "datatype/timestamp.h"
+#include "nodes/nodes.h"
 
 /* Raises with the SQLSTATE that the error's code stands for. */
 __attribute__((noreturn)) void bf_raise(const BfError *error);
 
 /* For input functions: a soft error if the caller takes one (from 16 on), else it raises. */
-void bf_report_input_error(struct Node *context, int sqlstate, const BfError *error);
+void bf_report_input_error(Node *context, int sqlstate, const BfError *error);
 
 int bf_sqlstate(const BfError *error);
 
