@@ -1,0 +1,114 @@
+/* Native filters on the heap, for tests. */
+#ifndef BF_TEST_FILTERS_H
+#define BF_TEST_FILTERS_H
+
+#include <stdlib.h>
+
+#include "check.h"
+#include "core/encoding.h"
+#include "core/native.h"
+
+#define TEST_LAYERS 64
+
+typedef bool (*Init)(BfFilter *filter, const BfRequest *request, BfError *error);
+
+static inline void *
+zeroed(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (memory == NULL)
+		abort();
+	return memory;
+}
+
+static inline BfFilter
+new_filter(Init init, int64_t capacity, double error_rate)
+{
+	BfRequest request = {capacity, error_rate, BF_DEFAULT_EXPANSION, BF_MAX_VALUE_SIZE};
+	BfFilter filter = {.layers = zeroed(TEST_LAYERS * sizeof(BfLayer))};
+	BfError error;
+
+	if (!init(&filter, &request, &error))
+		abort();
+	filter.family = BF_FAMILY_NUMBER;
+	filter.layers->data = zeroed(bf_layer_size(&filter, filter.layers));
+	return filter;
+}
+
+static inline void
+free_filter(BfFilter *filter)
+{
+	for (int i = 0; i < filter->layer_count; i++)
+		free(filter->layers[i].data);
+	free(filter->layers);
+}
+
+static inline BfKey
+number_key(const BfFilter *filter, uint64_t number)
+{
+	uint8_t bytes[sizeof(number)];
+
+	bf_store64(bytes, number);
+	return (BfKey){.hash = filter->kind->hash(filter, (BfBytes){bytes, sizeof(bytes)})};
+}
+
+static inline void
+add_key(BfFilter *filter, BfKey key)
+{
+	BfLayer next;
+	BfError error;
+
+	while (bf_filter_add(filter, &key, &next, &error) == BF_ROOM_GROW)
+	{
+		next.data = zeroed(bf_layer_size(filter, &next));
+		filter->layers[filter->layer_count++] = next;
+	}
+}
+
+static inline void
+add_numbers(BfFilter *filter, uint64_t first, uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++)
+		add_key(filter, number_key(filter, first + i));
+}
+
+static inline uint64_t
+count_found(const BfFilter *filter, uint64_t first, uint64_t count)
+{
+	uint64_t found = 0;
+
+	for (uint64_t i = 0; i < count; i++)
+	{
+		BfKey key = number_key(filter, first + i);
+
+		found += bf_filter_test(filter, &key);
+	}
+	return found;
+}
+
+/* The caller frees the data. */
+static inline BfBytes
+serialize(const BfFilter *filter)
+{
+	bool empty = bf_filter_is_empty(filter);
+	size_t size = bf_body_size(filter, empty);
+	uint8_t *bytes = zeroed(size + BF_CHECKSUM_SIZE);
+
+	bf_encode_body(filter, empty, bytes);
+	bf_store64(bytes + size, bf_checksum((BfBytes){bytes, size}));
+	return (BfBytes){bytes, size + BF_CHECKSUM_SIZE};
+}
+
+/* Stands for all of a filter's bytes. */
+static inline uint64_t
+digest(const BfFilter *filter)
+{
+	BfBytes bytes = serialize(filter);
+	uint64_t checksum = bf_load64(bytes.data + bytes.size - BF_CHECKSUM_SIZE);
+
+	free((void *) bytes.data);
+	return checksum;
+}
+
+#endif
