@@ -7,6 +7,7 @@
 #include "pg/compat.h"
 #include "pg/exchange.h"
 #include "pg/hash_set.h"
+#include "scan/scan.h"
 
 PG_MODULE_MAGIC;
 
@@ -19,5 +20,6 @@ _PG_init(void)
 	bf_install_digester();
 	bf_define_cache_setting();
 	bf_define_hash_set_setting();
+	bf_scan_init();
 	MarkGUCPrefixReserved("bloomfilter");
 }

@@ -1,0 +1,136 @@
+#include "postgres.h"
+
+#include "scan/condition.h"
+
+#include "access/transam.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "pg/probe.h"
+#include "utils/fmgroids.h"
+
+/* Looks through NOT and IS [NOT] TRUE or FALSE. They differ on NULL, which is never read ahead. */
+static Expr *
+strip_negations(Expr *clause, bool *negated)
+{
+	*negated = false;
+	for (;;)
+	{
+		if (is_notclause(clause))
+		{
+			*negated = !*negated;
+			clause = get_notclausearg(clause);
+		}
+		else if (IsA(clause, BooleanTest))
+		{
+			BoolTestType test = ((BooleanTest *) clause)->booltesttype;
+
+			if (test == IS_UNKNOWN || test == IS_NOT_UNKNOWN)
+				return clause;
+			*negated ^= test == IS_FALSE || test == IS_NOT_TRUE;
+			clause = ((BooleanTest *) clause)->arg;
+		}
+		else
+			return clause;
+	}
+}
+
+/* Goes by the C function behind the call, so that names, schemas and overloads do not matter. */
+static bool
+match_call(Oid function, List *arguments, BfCondition *condition)
+{
+	FmgrInfo info;
+
+	/* Spares built-in functions the catalog look-up. */
+	if (function < FirstNormalObjectId || list_length(arguments) != 2)
+		return false;
+	fmgr_info(function, &info);
+	if (info.fn_addr != bf_contains && info.fn_addr != bf_contained)
+		return false;
+	condition->filter = list_nth(arguments, info.fn_addr == bf_contains ? 0 : 1);
+	condition->key = list_nth(arguments, info.fn_addr == bf_contains ? 1 : 0);
+	return true;
+}
+
+static bool
+match_probe(Expr *clause, BfCondition *condition)
+{
+	if (IsA(clause, FuncExpr))
+		return match_call(((FuncExpr *) clause)->funcid, ((FuncExpr *) clause)->args, condition);
+	if (IsA(clause, OpExpr))
+		return match_call(((OpExpr *) clause)->opfuncid, ((OpExpr *) clause)->args, condition);
+	return false;
+}
+
+/* The catalog does not say which functions accept every input. These are the usual ones in keys. */
+static bool
+may_fail(Oid function, void *unused)
+{
+	switch (function)
+	{
+		case F_LOWER_TEXT:
+		case F_UPPER_TEXT:
+		case F_BTRIM_TEXT:
+		case F_TEXTCAT:
+		case F_MD5_TEXT:
+		case F_MD5_BYTEA:
+		case F_SHA256:
+		case F_TEXT_BPCHAR:
+		case F_INT4_INT2:
+		case F_INT8_INT2:
+		case F_INT8_INT4:
+		/* A cast to text calls an output function, and then textin. */
+		case F_INT2OUT:
+		case F_INT4OUT:
+		case F_INT8OUT:
+		case F_UUID_OUT:
+		case F_TEXTIN:
+			return false;
+		default:
+			return true;
+	}
+}
+
+static bool
+is_unfit_for_key(Node *node, void *scanned)
+{
+	switch (nodeTag(node))
+	{
+		case T_Var:
+			return (Index) ((Var *) node)->varno != *(Index *) scanned ||
+				   !AttrNumberIsForUserDefinedAttr(((Var *) node)->varattno);
+		case T_Const:
+		case T_List:
+		case T_RelabelType:
+		case T_CoalesceExpr:
+		case T_CoerceViaIO:
+		case T_FuncExpr:
+		case T_OpExpr:
+			return check_functions_in_node(node, may_fail, NULL) ||
+				   expression_tree_walker(node, is_unfit_for_key, scanned);
+		default:
+			return true;
+	}
+}
+
+/* A stable function will not do: a setting may change between two rows of a cursor. */
+static bool
+is_fixed_for_scan(Node *filter, Index scanned)
+{
+	Bitmapset *columns = NULL;
+
+	if (contain_subplans(filter) || contain_mutable_functions(filter))
+		return false;
+	pull_varattnos(filter, scanned, &columns);
+	return columns == NULL;
+}
+
+bool
+bf_match_condition(Expr *clause, Index scanned, BfCondition *condition)
+{
+	Expr *probe = strip_negations(clause, &condition->negated);
+
+	return match_probe(probe, condition) && contain_var_clause((Node *) condition->key) &&
+		   !is_unfit_for_key((Node *) condition->key, &scanned) &&
+		   is_fixed_for_scan((Node *) condition->filter, scanned);
+}

@@ -1,0 +1,78 @@
+#include "postgres.h"
+
+#include "scan/scan.h"
+
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "scan/node.h"
+#include "scan/path.h"
+#include "utils/guc.h"
+#include "utils/plancache.h"
+
+static bool enabled = true;
+
+/*
+ * Only a matter of speed, for the node can scan backward. So it is harmless that this is not known
+ * in the statement whose planning loads the library, and may be stale after an error.
+ */
+static bool planning_scroll_cursor = false;
+
+static planner_hook_type next_planner;
+static set_rel_pathlist_hook_type next_table_hook;
+static set_join_pathlist_hook_type next_join_hook;
+
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo parameters)
+{
+	planner_hook_type plan = next_planner != NULL ? next_planner : standard_planner;
+	bool enclosing = planning_scroll_cursor;
+	PlannedStmt *statement;
+
+	planning_scroll_cursor = (cursor_options & CURSOR_OPT_SCROLL) != 0;
+	statement = plan(query, text, cursor_options, parameters);
+	planning_scroll_cursor = enclosing;
+	return statement;
+}
+
+static void
+finish_table_paths(PlannerInfo *root, RelOptInfo *table, Index index, RangeTblEntry *entry)
+{
+	if (next_table_hook != NULL)
+		next_table_hook(root, table, index, entry);
+	if (enabled && !planning_scroll_cursor)
+		bf_replace_table_scans(root, table);
+}
+
+static void
+finish_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+				  JoinType type, JoinPathExtraData *extra)
+{
+	if (next_join_hook != NULL)
+		next_join_hook(root, join, outer, inner, type, extra);
+	if (enabled && !planning_scroll_cursor)
+		bf_replace_inner_scans(root, join);
+}
+
+/* Makes the setting reach statements that are already prepared. */
+static void
+assign_enabled(bool value, void *extra)
+{
+	if (value != enabled)
+		ResetPlanCache();
+}
+
+void
+bf_scan_init(void)
+{
+	DefineCustomBoolVariable(
+		"bloomfilter.lookahead", "Lets a table scan test a page of keys against a filter at once.",
+		NULL, &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
+	RegisterCustomScanMethods(&bf_scan_methods);
+
+	next_planner = planner_hook;
+	planner_hook = plan_statement;
+	next_table_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = finish_table_paths;
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = finish_join_paths;
+}

@@ -1,0 +1,183 @@
+#include "postgres.h"
+
+#include "scan/lookahead.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+
+/* How many rows must come to a condition before their share is taken to hold for the table. */
+#define SAMPLE_ROWS 256
+
+/* The rows of a page whose keys are hashed and whose part of the filter is on its way. */
+typedef struct Batch
+{
+	int count;
+	uint16 rows[MaxHeapTuplesPerPage];
+	BfKey keys[MaxHeapTuplesPerPage];
+} Batch;
+
+BfLookahead *
+bf_lookahead_create(PlanState *node, const BfCondition *condition, const BfLookahead *earlier,
+					bool reads_to_end)
+{
+	BfLookahead *ahead = palloc0(sizeof(BfLookahead));
+
+	ahead->node = node;
+	ahead->condition = *condition;
+	ahead->earlier = earlier;
+	ahead->reads_to_end = reads_to_end;
+	ahead->scan_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "bloomfilter scan", ALLOCSET_SMALL_SIZES);
+	ahead->filter_expression = ExecInitExpr(condition->filter, NULL);
+	bf_peek_init(&ahead->peek, (ScanState *) node, condition->key);
+	ahead->site = bf_probe_site_create(CurrentMemoryContext);
+	bf_lookahead_reset(ahead);
+	return ahead;
+}
+
+void
+bf_lookahead_reset(BfLookahead *ahead)
+{
+	MemoryContextReset(ahead->scan_memory);
+	ahead->phase = BF_PHASE_WAITING;
+	ahead->block = InvalidBlockNumber;
+	ahead->recent_offered = ahead->recent_reached = ahead->reached_on_page = 0;
+	ahead->sampled_rows = ahead->sampled_pages = 0;
+	ahead->announced = false;
+}
+
+static BfLookaheadPhase
+take_filter(BfLookahead *ahead)
+{
+	const BfFilter *filter;
+	bool is_null;
+
+	ahead->filter = ExecEvalExpr(ahead->filter_expression, ahead->node->ps_ExprContext, &is_null);
+	if (is_null)
+		return BF_PHASE_DECLINED;
+	bf_key_reader_init(&ahead->reader, exprType((Node *) ahead->condition.key),
+					   exprCollation((Node *) ahead->condition.key));
+	filter = bf_probe_open(ahead->site, ahead->filter, 0).filter;
+	bf_key_reader_aim(&ahead->reader, filter);
+	if (!ahead->reader.never_fails || filter->kind->needs_key_bytes)
+		return BF_PHASE_DECLINED;
+	return BF_PHASE_ACTIVE;
+}
+
+void
+bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan)
+{
+	MemoryContext caller;
+	Datum key;
+
+	if (!(scan->rs_base.rs_flags & SO_ALLOW_PAGEMODE))
+		return;
+	/* For a NULL key the function was not called, and has not yet had its chance to object. */
+	if (!bf_peek_key(&ahead->peek, scan, scan->rs_cindex, &key))
+		return;
+	caller = MemoryContextSwitchTo(ahead->scan_memory);
+	ahead->phase = take_filter(ahead);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Rejects the rows that an earlier condition will, and returns how many are left to work out. */
+static uint32
+clear_verdicts(BfLookahead *ahead, HeapScanDesc scan)
+{
+	const BfLookahead *earlier = ahead->earlier;
+	uint32 left = scan->rs_ntuples - scan->rs_cindex;
+
+	ahead->block = scan->rs_cblock;
+	memset(ahead->verdicts, BF_VERDICT_UNKNOWN, scan->rs_ntuples);
+	if (earlier == NULL || earlier->block != ahead->block)
+		return left;
+	for (int row = scan->rs_cindex; row < (int) scan->rs_ntuples; row++)
+	{
+		if (earlier->verdicts[row] == BF_VERDICT_REJECT)
+		{
+			ahead->verdicts[row] = BF_VERDICT_REJECT;
+			left--;
+		}
+	}
+	return left;
+}
+
+/* Hashing ahead is wasted on the rows that other clauses remove first. */
+static bool
+do_most_rows_arrive(BfLookahead *ahead, uint32 offered)
+{
+	uint32 reached = ahead->recent_reached + ahead->reached_on_page;
+	bool most = reached * 2 >= ahead->recent_offered;
+
+	/* Each page counts for a little less than the next, so the answer follows the data. */
+	ahead->recent_reached = reached - reached / 8;
+	ahead->recent_offered += offered - ahead->recent_offered / 8;
+	ahead->reached_on_page = 0;
+	return most;
+}
+
+/* Slices are cheaper than a load only for a few probes, so say once if many are to come. */
+static uint64
+probes_to_announce(BfLookahead *ahead, HeapScanDesc scan)
+{
+	if (!ahead->reads_to_end || ahead->announced)
+		return 0;
+	ahead->sampled_pages++;
+	ahead->sampled_rows += ahead->reached_on_page;
+	if (ahead->sampled_rows < SAMPLE_ROWS)
+		return 0;
+	ahead->announced = true;
+	return ahead->sampled_rows * scan->rs_nblocks / ahead->sampled_pages;
+}
+
+static void
+fill_batch(Batch *batch, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
+{
+	int count = 0;
+
+	for (int row = scan->rs_cindex; row < (int) scan->rs_ntuples; row++)
+	{
+		Datum value;
+		BfBytes bytes;
+
+		if (ahead->verdicts[row] != BF_VERDICT_UNKNOWN ||
+			!bf_peek_key(&ahead->peek, scan, row, &value) ||
+			!bf_read_key(&ahead->reader, value, &bytes))
+			continue;
+		batch->rows[count] = row;
+		batch->keys[count] = bf_make_key(filter, bytes);
+		bf_filter_prefetch(filter, batch->keys[count++].hash, false);
+	}
+	batch->count = count;
+}
+
+static void
+judge_page(BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
+{
+	Batch batch;
+
+	fill_batch(&batch, ahead, scan, filter);
+	for (int i = 0; i < batch.count; i++)
+		ahead->verdicts[batch.rows[i]] =
+			bf_filter_test(filter, &batch.keys[i]) != ahead->condition.negated ? BF_VERDICT_PASS
+																			   : BF_VERDICT_REJECT;
+	InstrCountTuples2(ahead->node, batch.count);
+}
+
+void
+bf_lookahead_enter_page(BfLookahead *ahead, HeapScanDesc scan)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(ahead->node->ps_ExprContext->ecxt_per_tuple_memory);
+	uint64 probes = probes_to_announce(ahead, scan);
+
+	if (do_most_rows_arrive(ahead, clear_verdicts(ahead, scan)))
+	{
+		const BfFilter *filter = bf_probe_open(ahead->site, ahead->filter, probes).filter;
+
+		if (bf_has_arrays(filter))
+			judge_page(ahead, scan, filter);
+	}
+	MemoryContextSwitchTo(caller);
+}

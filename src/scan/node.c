@@ -1,0 +1,230 @@
+#include "postgres.h"
+
+#include "scan/node.h"
+
+#include "access/tableam.h"
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "scan/lookahead.h"
+
+/* One condition, or a run of other clauses. A row goes through the steps in the plan's order. */
+typedef struct Step
+{
+	ExprState *clauses;
+	BfLookahead *ahead; /* NULL for other clauses */
+} Step;
+
+typedef struct ScanNode
+{
+	CustomScanState custom;
+	int step_count;
+	Step *steps;
+} ScanNode;
+
+static void
+add_step(ScanNode *node, List *clauses, BfLookahead *ahead)
+{
+	if (clauses != NIL)
+		node->steps[node->step_count++] = (Step){ExecInitQual(clauses, &node->custom.ss.ps), ahead};
+}
+
+static void
+build_steps(ScanNode *node, const CustomScan *plan)
+{
+	List *others = NIL;
+	BfLookahead *ahead = NULL;
+	ListCell *cell;
+
+	node->steps = palloc(list_length(plan->scan.plan.qual) * sizeof(Step));
+	foreach (cell, plan->scan.plan.qual)
+	{
+		BfCondition condition;
+
+		if (!bf_match_condition(lfirst(cell), plan->scan.scanrelid, &condition))
+		{
+			others = lappend(others, lfirst(cell));
+			continue;
+		}
+		add_step(node, others, NULL);
+		others = NIL;
+		ahead = bf_lookahead_create(&node->custom.ss.ps, &condition, ahead,
+									linitial_int(plan->custom_private));
+		add_step(node, list_make1(lfirst(cell)), ahead);
+	}
+	add_step(node, others, NULL);
+}
+
+static void
+begin_scan(CustomScanState *custom, EState *estate, int flags)
+{
+	ScanState *state = &custom->ss;
+	Relation table = state->ss_currentRelation;
+
+	/* The executor has compiled our expressions for a virtual slot; they must read a heap's. */
+	state->ps.qual = NULL;
+	state->ps.subPlan = NIL;
+	ExecInitScanTupleSlot(estate, state, RelationGetDescr(table), table_slot_callbacks(table));
+	ExecAssignScanProjectionInfo(state);
+	build_steps((ScanNode *) custom, (CustomScan *) state->ps.plan);
+}
+
+static inline bool
+passes_step(const Step *step, HeapScanDesc scan, ExprContext *context, bool forward)
+{
+	BfVerdict verdict;
+	bool passes;
+
+	if (step->ahead == NULL || !forward)
+		return ExecQual(step->clauses, context);
+	verdict = bf_lookahead_verdict(step->ahead, scan);
+	if (likely(verdict != BF_VERDICT_UNKNOWN))
+		return verdict == BF_VERDICT_PASS;
+	passes = ExecQual(step->clauses, context);
+	if (unlikely(step->ahead->phase == BF_PHASE_WAITING))
+		bf_lookahead_start(step->ahead, scan);
+	return passes;
+}
+
+static inline bool
+passes_all_steps(const ScanNode *node, HeapScanDesc scan, ExprContext *context, bool forward)
+{
+	for (int i = 0; i < node->step_count; i++)
+		if (!passes_step(&node->steps[i], scan, context, forward))
+			return false;
+	return true;
+}
+
+/* Nothing is evaluated for a row that the first clause rejects, so it need not be fetched. */
+static inline void
+skip_rejected_rows(ScanNode *node, HeapScanDesc scan)
+{
+	Relation table = scan->rs_base.rs_rd;
+	uint32 skipped = bf_lookahead_skip(node->steps[0].ahead, scan);
+
+	InstrCountFiltered1(node, skipped);
+	for (; skipped > 0; skipped--)
+		pgstat_count_heap_getnext(table);
+}
+
+static TupleTableSlot *
+next_row(CustomScanState *custom)
+{
+	ScanNode *node = (ScanNode *) custom;
+	ScanState *state = &custom->ss;
+	ExprContext *context = state->ps.ps_ExprContext;
+	TupleTableSlot *row = state->ss_ScanTupleSlot;
+	ScanDirection direction = state->ps.state->es_direction;
+	bool forward = ScanDirectionIsForward(direction);
+	HeapScanDesc scan;
+
+	if (unlikely(state->ss_currentScanDesc == NULL))
+		state->ss_currentScanDesc =
+			table_beginscan(state->ss_currentRelation, state->ps.state->es_snapshot, 0, NULL);
+	scan = (HeapScanDesc) state->ss_currentScanDesc;
+	context->ecxt_scantuple = row;
+	for (;;)
+	{
+		ResetExprContext(context);
+		if (forward && node->steps[0].ahead != NULL)
+			skip_rejected_rows(node, scan);
+		if (!table_scan_getnextslot(&scan->rs_base, direction, row))
+			return state->ps.ps_ProjInfo != NULL ? ExecClearTuple(state->ps.ps_ResultTupleSlot)
+												 : row;
+		if (passes_all_steps(node, scan, context, forward))
+			return state->ps.ps_ProjInfo != NULL ? ExecProject(state->ps.ps_ProjInfo) : row;
+		InstrCountFiltered1(node, 1);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static void
+restart_scan(CustomScanState *custom)
+{
+	ScanNode *node = (ScanNode *) custom;
+
+	if (custom->ss.ss_currentScanDesc != NULL)
+		table_rescan(custom->ss.ss_currentScanDesc, NULL);
+	ExecScanReScan(&custom->ss);
+	for (int i = 0; i < node->step_count; i++)
+		if (node->steps[i].ahead != NULL)
+			bf_lookahead_reset(node->steps[i].ahead);
+}
+
+static void
+end_scan(CustomScanState *custom)
+{
+	if (custom->ss.ss_currentScanDesc != NULL)
+		table_endscan(custom->ss.ss_currentScanDesc);
+}
+
+static Size
+estimate_shared_scan(CustomScanState *custom, ParallelContext *workers)
+{
+	return table_parallelscan_estimate(custom->ss.ss_currentRelation,
+									   custom->ss.ps.state->es_snapshot);
+}
+
+static void
+join_shared_scan(CustomScanState *custom, shm_toc *contents, void *shared)
+{
+	custom->ss.ss_currentScanDesc = table_beginscan_parallel(custom->ss.ss_currentRelation, shared);
+}
+
+static void
+begin_shared_scan(CustomScanState *custom, ParallelContext *workers, void *shared)
+{
+	table_parallelscan_initialize(custom->ss.ss_currentRelation, shared,
+								  custom->ss.ps.state->es_snapshot);
+	join_shared_scan(custom, workers->toc, shared);
+}
+
+static void
+restart_shared_scan(CustomScanState *custom, ParallelContext *workers, void *shared)
+{
+	table_parallelscan_reinitialize(custom->ss.ss_currentRelation, shared);
+}
+
+static void
+explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
+{
+	const Instrumentation *counts = custom->ss.ps.instrument;
+
+	/* An average over loops, like the rows removed beside it. */
+	if (explain->analyze && counts != NULL && counts->nloops > 0)
+		ExplainPropertyFloat("Keys Tested Ahead", NULL, counts->ntuples2 / counts->nloops, 0,
+							 explain);
+}
+
+static const CustomExecMethods exec_methods = {
+	.CustomName = BF_SCAN_NAME,
+	.BeginCustomScan = begin_scan,
+	.ExecCustomScan = next_row,
+	.EndCustomScan = end_scan,
+	.ReScanCustomScan = restart_scan,
+	.EstimateDSMCustomScan = estimate_shared_scan,
+	.InitializeDSMCustomScan = begin_shared_scan,
+	.ReInitializeDSMCustomScan = restart_shared_scan,
+	.InitializeWorkerCustomScan = join_shared_scan,
+	.ExplainCustomScan = explain_scan,
+};
+
+static Node *
+create_node(CustomScan *plan)
+{
+	ScanNode *node = palloc0(sizeof(ScanNode));
+
+	NodeSetTag(node, T_CustomScanState);
+	node->custom.methods = &exec_methods;
+	return (Node *) node;
+}
+
+const CustomScanMethods bf_scan_methods = {
+	.CustomName = BF_SCAN_NAME,
+	.CreateCustomScanState = create_node,
+};

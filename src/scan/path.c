@@ -1,0 +1,287 @@
+#include "postgres.h"
+
+#include "scan/path.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "scan/condition.h"
+#include "scan/node.h"
+
+/* The table's own clauses come before those of a join, as they did in two nodes. */
+static List *
+order_clauses(const RelOptInfo *table, List *clauses)
+{
+	List *own = NIL;
+	List *joining = NIL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		if (list_member_ptr(table->baserestrictinfo, lfirst(cell)))
+			own = lappend(own, lfirst(cell));
+		else
+			joining = lappend(joining, lfirst(cell));
+	}
+	return extract_actual_clauses(list_concat(own, joining), false);
+}
+
+static Plan *
+plan_scan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *targets, List *clauses,
+		  List *children)
+{
+	CustomScan *plan = makeNode(CustomScan);
+
+	plan->scan.plan.targetlist = targets;
+	plan->scan.plan.qual = order_clauses(table, clauses);
+	plan->scan.scanrelid = table->relid;
+	plan->flags = path->flags;
+	plan->custom_private = path->custom_private;
+	plan->methods = &bf_scan_methods;
+	return &plan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {
+	.CustomName = BF_SCAN_NAME,
+	.PlanCustomPath = plan_scan,
+};
+
+/* The copy keeps the estimates, so that it wins and loses exactly where the original would. */
+static Path *
+copy_as_lookahead(const Path *scan, bool reads_to_end)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path = *scan;
+	path->path.type = T_CustomPath;
+	path->path.pathtype = T_CustomScan;
+	/* Without this, a plain cursor would refuse the FETCH BACKWARD that it allows otherwise. */
+	path->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+#if PG_VERSION_NUM >= 150000
+	path->flags |= CUSTOMPATH_SUPPORT_PROJECTION;
+#endif
+	path->custom_private = list_make1_int(reads_to_end);
+	path->methods = &path_methods;
+	return &path->path;
+}
+
+static bool
+is_plain_scan(const Path *path)
+{
+	if (path->param_info != NULL)
+		return false;
+	return path->pathtype == T_SeqScan ||
+		   (IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &path_methods);
+}
+
+static bool
+has_condition(List *clauses, const RelOptInfo *table)
+{
+	ListCell *cell;
+	BfCondition condition;
+
+	foreach (cell, clauses)
+		if (bf_match_condition(lfirst_node(RestrictInfo, cell)->clause, table->relid, &condition))
+			return true;
+	return false;
+}
+
+/* Such a statement tests a row again when another transaction has changed it. */
+static bool
+locks_rows(const PlannerInfo *root)
+{
+	for (; root != NULL; root = root->parent_root)
+	{
+		CmdType command = root->parse->commandType;
+
+		if (root->parse->rowMarks != NIL || (command != CMD_SELECT && command != CMD_INSERT))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_heap(PlannerInfo *root, const RelOptInfo *table)
+{
+	Relation relation = table_open(planner_rt_fetch(table->relid, root)->relid, NoLock);
+	bool heap = relation->rd_tableam == GetHeapamTableAmRoutine();
+
+	table_close(relation, NoLock);
+	return heap;
+}
+
+static bool
+can_look_ahead(PlannerInfo *root, const Path *scan, List *clauses)
+{
+	return is_plain_scan(scan) && has_condition(clauses, scan->parent) && !locks_rows(root) &&
+		   is_heap(root, scan->parent);
+}
+
+static List *
+replace_scan(PlannerInfo *root, List *paths, bool keep_original)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+	{
+		Path *scan = lfirst(cell);
+
+		if (!can_look_ahead(root, scan, scan->parent->baserestrictinfo))
+			continue;
+		lfirst(cell) = copy_as_lookahead(scan, root->tuple_fraction <= 0);
+		/* Of two paths with one cost, the planner takes the first. */
+		return keep_original ? list_insert_nth(paths, foreach_current_index(cell) + 1, scan)
+							 : paths;
+	}
+	return paths;
+}
+
+void
+bf_replace_table_scans(PlannerInfo *root, RelOptInfo *table)
+{
+	/*
+	 * To join partitions by an index, the planner parameterizes the sequential scans of those that
+	 * have no use for one. It cannot do that to a custom scan.
+	 */
+	table->pathlist = replace_scan(root, table->pathlist, IS_OTHER_REL(table));
+	table->partial_pathlist = replace_scan(root, table->partial_pathlist, false);
+}
+
+static bool
+are_all_columns(List *expressions)
+{
+	ListCell *cell;
+
+	foreach (cell, expressions)
+		if (!IsA(lfirst(cell), Var))
+			return false;
+	return true;
+}
+
+static Path *
+move_clauses_into_scan(PlannerInfo *root, Path *scan, List *clauses, Relids outer)
+{
+	Path *path;
+
+	/* An output that is computed could fail for a row that the join would have removed later. */
+	if (!can_look_ahead(root, scan, clauses) || !are_all_columns(scan->pathtarget->exprs))
+		return NULL;
+	path = copy_as_lookahead(scan, false);
+	path->param_info = makeNode(ParamPathInfo);
+	path->param_info->ppi_req_outer = outer;
+	path->param_info->ppi_rows = scan->rows;
+	path->param_info->ppi_clauses = clauses;
+	return path;
+}
+
+static List *
+translate_clauses(PlannerInfo *root, List *clauses, RelOptInfo *parent, RelOptInfo *child)
+{
+#if PG_VERSION_NUM >= 160000
+	return (List *) adjust_appendrel_attrs_multilevel(root, (Node *) clauses, child, parent);
+#else
+	return (List *) adjust_appendrel_attrs_multilevel(root, (Node *) clauses, child->relids,
+													  parent->relids);
+#endif
+}
+
+static Path *
+move_clauses_into_partitions(PlannerInfo *root, AppendPath *append, List *clauses, Relids outer)
+{
+	AppendPath *copy = makeNode(AppendPath);
+	ListCell *cell;
+
+	*copy = *append;
+	copy->subpaths = list_copy(append->subpaths);
+	foreach (cell, copy->subpaths)
+	{
+		Path *child = lfirst(cell);
+		List *translated = translate_clauses(root, clauses, append->path.parent, child->parent);
+
+		lfirst(cell) = move_clauses_into_scan(root, child, translated, outer);
+		if (lfirst(cell) == NULL)
+			return NULL;
+	}
+	return &copy->path;
+}
+
+/* Returns a path that applies the clauses itself, or NULL. `inner` may be shared, and is kept. */
+static Path *
+move_clauses_into(PlannerInfo *root, Path *inner, List *clauses, Relids outer)
+{
+	if (IsA(inner, MaterialPath))
+	{
+		/* A copy of every row saves nothing over reading the table again while it is cached. */
+		if (inner->parent->baserestrictinfo != NIL ||
+			root->total_table_pages > effective_cache_size)
+			return NULL;
+		inner = ((MaterialPath *) inner)->subpath;
+	}
+	if (IsA(inner, AppendPath))
+		return move_clauses_into_partitions(root, (AppendPath *) inner, clauses, outer);
+	return move_clauses_into_scan(root, inner, clauses, outer);
+}
+
+/* The clauses that decide whether two rows match, or NIL if a scan cannot evaluate them all. */
+static List *
+movable_clauses(const JoinPath *loop)
+{
+	List *movable = NIL;
+	ListCell *cell;
+
+	foreach (cell, loop->joinrestrictinfo)
+	{
+		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+
+		if (clause->pseudoconstant || (IS_OUTER_JOIN(loop->jointype) &&
+									   RINFO_IS_PUSHED_DOWN(clause, loop->path.parent->relids)))
+			continue;
+		if (!are_all_columns(pull_var_clause((Node *) clause->clause, PVC_INCLUDE_PLACEHOLDERS)))
+			return NIL;
+		movable = lappend(movable, clause);
+	}
+	return movable;
+}
+
+static void
+replace_inner_scan(PlannerInfo *root, JoinPath *loop)
+{
+	Path *inner = loop->innerjoinpath;
+	List *clauses;
+
+	if (loop->path.param_info != NULL || inner->param_info != NULL ||
+		inner->parent->reloptkind != RELOPT_BASEREL ||
+		!has_condition(loop->joinrestrictinfo, inner->parent))
+		return;
+	clauses = movable_clauses(loop);
+	inner = move_clauses_into(root, inner, clauses, loop->outerjoinpath->parent->relids);
+	if (inner == NULL)
+		return;
+	loop->innerjoinpath = inner;
+	loop->joinrestrictinfo = list_difference_ptr(loop->joinrestrictinfo, clauses);
+}
+
+static void
+replace_in_nested_loops(PlannerInfo *root, List *paths)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+		if (IsA(lfirst(cell), NestPath))
+			replace_inner_scan(root, lfirst(cell));
+}
+
+void
+bf_replace_inner_scans(PlannerInfo *root, RelOptInfo *join)
+{
+	if (join->reloptkind != RELOPT_JOINREL)
+		return;
+	replace_in_nested_loops(root, join->pathlist);
+	replace_in_nested_loops(root, join->partial_pathlist);
+}

@@ -1,0 +1,47 @@
+/* Reads the key of any visible row on the page that a heap scan is on, without moving the scan. */
+#ifndef BF_PEEK_H
+#define BF_PEEK_H
+
+#include "access/heapam.h"
+#include "nodes/execnodes.h"
+#include "pg/compat.h"
+#include "storage/bufmgr.h"
+
+typedef struct BfPeek
+{
+	TupleDesc columns;
+
+	/* For a key that is a column. */
+	AttrNumber column;
+	bool is_varlena;
+
+	/* For a key that is computed. */
+	ExprState *expression;
+	ExprContext *context;
+} BfPeek;
+
+void bf_peek_init(BfPeek *peek, ScanState *node, Expr *key);
+
+bool bf_peek_computed_key(BfPeek *peek, HeapTuple tuple, Datum *key);
+
+/*
+ * `row` counts the page's visible rows, which the scan's pin keeps in place. False for a key that
+ * is NULL or costly to read. The value lasts until the next call.
+ */
+static inline bool
+bf_peek_key(BfPeek *peek, HeapScanDesc scan, int row, Datum *key)
+{
+	Page page = BufferGetPage(scan->rs_cbuf);
+	ItemId item = PageGetItemId(page, scan->rs_vistuples[row]);
+	HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
+						   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
+	bool is_null;
+
+	if (peek->expression != NULL)
+		return bf_peek_computed_key(peek, &tuple, key);
+	*key = heap_getattr(&tuple, peek->column, peek->columns, &is_null);
+	return !is_null && !(peek->is_varlena && (VARATT_IS_EXTERNAL(DatumGetPointer(*key)) ||
+											  VARATT_IS_COMPRESSED(DatumGetPointer(*key))));
+}
+
+#endif
