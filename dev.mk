@@ -1,6 +1,6 @@
 # Targets that need no installed extension. docs/development.md describes them.
 
-.PHONY: demo psql bench test test-unit test-regress test-isolation test-tap \
+.PHONY: demo psql bench bench-blacklist test test-unit test-regress test-isolation test-tap \
 	test-drivers test-cross test-upgrade test-all format lint dist
 
 export PG_CONFIG
@@ -13,11 +13,17 @@ psql:
 	@scripts/setup server
 	@scripts/with-server psql
 
-PARTS = $(filter-out harness,$(basename $(notdir $(sort $(wildcard bench/*.py)))))
+PARTS = $(filter-out harness blacklist,$(basename $(notdir $(sort $(wildcard bench/*.py)))))
 
 bench:
 	@scripts/setup bench
 	@for part in $(PARTS); do scripts/with-server python3 bench/$$part.py || exit; done
+
+N = 100000000
+
+bench-blacklist:
+	@scripts/setup server
+	@scripts/with-server python3 bench/blacklist.py $(N) $(MEMORY_MB)
 
 test:
 	@scripts/setup test

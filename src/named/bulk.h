@@ -1,0 +1,47 @@
+/* Adds a stream of hashes in page order, so that I/O is sequential and each page is logged once. */
+#ifndef BF_BULK_H
+#define BF_BULK_H
+
+#include "datatype/timestamp.h"
+#include "named/batch.h"
+#include "named/hash_buffer.h"
+
+typedef struct BfBulk
+{
+	BfNamed *named;
+	BfFamily family;
+	BfHashBuffer buffer;
+	uint64 flush_at; /* this many hashes in the buffer */
+	bool log_later;  /* some changes are not in the WAL yet */
+
+	/* Work space for one slice of a bucket. */
+	BfHash *unsorted;
+	BfBatch chosen;
+	BfBatch deferred;
+	BufferAccessStrategy ring;
+
+	/* For the notices. */
+	uint64 rows;
+	TimestampTz started;
+	TimestampTz reported;
+} BfBulk;
+
+/* Allocates in the current memory context, up to maintenance_work_mem. */
+void bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family);
+
+void bf_bulk_flush(BfBulk *bulk, bool is_last);
+
+static inline void
+bf_bulk_add(BfBulk *bulk, BfHash hash)
+{
+	if (unlikely(bulk->buffer.count >= bulk->flush_at))
+		bf_bulk_flush(bulk, false);
+	bf_hash_buffer_put(&bulk->buffer, hash);
+}
+
+/* Sends a NOTICE if the last was some seconds ago. */
+void bf_bulk_report(BfBulk *bulk, const char *activity, double fraction_done);
+
+void bf_bulk_finish(BfBulk *bulk);
+
+#endif

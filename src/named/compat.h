@@ -1,0 +1,46 @@
+/* The differences between PostgreSQL 14 to 18 that named filters meet, under the newest names. */
+#ifndef BF_NAMED_COMPAT_H
+#define BF_NAMED_COMPAT_H
+
+#include "catalog/namespace.h"
+#include "catalog/storage.h"
+#include "pg/compat.h"
+#include "storage/proc.h"
+#include "storage/smgr.h"
+#include "utils/rel.h"
+
+#if PG_VERSION_NUM < 150000
+#define RelationCreateStorage(locator, persistence, register_delete)                               \
+	RelationCreateStorage(locator, persistence)
+#endif
+
+#if PG_VERSION_NUM < 160000
+#define RelFileLocator RelFileNode
+#define RelFileLocatorEquals RelFileNodeEquals
+#define PGIOAlignedBlock PGAlignedBlock
+#define TU_UpdateIndexes bool
+#define rd_locator rd_node
+#define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
+#define smgr_rlocator smgr_rnode
+#define BF_LOCATOR_OF(storage) ((storage)->smgr_rnode.node)
+#define relation_set_new_filelocator relation_set_new_filenode
+#else
+#define BF_LOCATOR_OF(storage) ((storage)->smgr_rlocator.locator)
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define SearchPathMatcher OverrideSearchPath
+#define GetSearchPathMatcher GetOverrideSearchPath
+#define SearchPathMatchesCurrentEnvironment OverrideSearchPathMatchesCurrent
+#define BF_LOCAL_XID (MyProc->lxid)
+#else
+#define BF_LOCAL_XID (MyProc->vxid.lxid)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define BF_RELATION_PATH(storage) relpath((storage)->smgr_rlocator, MAIN_FORKNUM)
+#else
+#define BF_RELATION_PATH(storage) pstrdup(relpath((storage)->smgr_rlocator, MAIN_FORKNUM).str)
+#endif
+
+#endif

@@ -1,0 +1,82 @@
+/*
+ * An open named filter, and its header page.
+ *
+ * Adders hold the layout lock in share mode, and whoever changes the header but for its tally
+ * holds it exclusively. So a layer is sealed only when no add to it is under way, and an adder who
+ * has missed a key in the older layers decides alone, under the lock of one page of the newest,
+ * whether it is new. Probes take no layout lock: layers are only ever appended.
+ */
+#ifndef BF_HEADER_H
+#define BF_HEADER_H
+
+#include "named/page.h"
+#include "storage/lockdefs.h"
+
+typedef struct BfNamed
+{
+	Relation relation;
+	XLogRecPtr relied_on; /* the newest record that an add's answers depend on */
+	BfLayout layout;      /* as last read or written */
+} BfNamed;
+
+/* In the current memory context. Reads nothing yet. */
+BfNamed *bf_named_create(Relation relation);
+void bf_named_free(BfNamed *named);
+void bf_named_reserve_layers(BfNamed *named, size_t count);
+
+/* Whatever the status. For a damaged header, false and the reason. */
+bool bf_header_try_read(BfNamed *named, BfError *error);
+
+/* Whatever the status, but raises if the header is damaged. */
+void bf_header_read(BfNamed *named);
+
+/* Brings the layout and the tally up to date, cheaply. Raises unless the filter is ready. */
+void bf_header_refresh(BfNamed *named);
+
+/* The same, but leaves the tally stale. True if the layout was out of date. */
+bool bf_header_has_changed(BfNamed *named);
+
+/* Stores named->layout, with a new generation. */
+void bf_header_write(BfNamed *named);
+
+/* Takes another header as this filter's, to be written next. Its layers are copied. */
+void bf_header_adopt(BfNamed *named, const BfFilter *filter, BfStatus status, BfTally tally);
+
+/* Allocates the layers, and then stores the header, in an unlogged filter's init fork too. */
+void bf_header_install(BfNamed *named);
+
+/* Locks the header page and reads named->layout.tally, for the caller to change and then store. */
+Buffer bf_tally_lock(BfNamed *named);
+void bf_tally_store(BfNamed *named, Buffer buffer);
+
+/* These are heavyweight locks: a wait can be cancelled, and an error releases them. */
+typedef enum BfLock
+{
+	BF_LAYOUT_LOCK = 1,
+	BF_LOAD_LOCK = 2, /* makes loads take turns; taken first */
+} BfLock;
+
+void bf_lock(BfNamed *named, BfLock lock, LOCKMODE mode);
+void bf_unlock(BfNamed *named, BfLock lock, LOCKMODE mode);
+
+/* Takes the layout lock, and then brings the header up to date. */
+static inline void
+bf_lock_layout(BfNamed *named, LOCKMODE mode)
+{
+	bf_lock(named, BF_LAYOUT_LOCK, mode);
+	bf_header_refresh(named);
+}
+
+static inline void
+bf_unlock_layout(BfNamed *named, LOCKMODE mode)
+{
+	bf_unlock(named, BF_LAYOUT_LOCK, mode);
+}
+
+/* Gives a filter that has no key family this one. Raises if it has another. */
+void bf_header_set_family(BfNamed *named, BfFamily family);
+
+/* Under the exclusive layout lock: seals the newest layer. Raises if the filter cannot grow. */
+void bf_append_layer(BfNamed *named);
+
+#endif

@@ -1,0 +1,25 @@
+/* Adding keys to an open filter, and probing it, by their native hashes. */
+#ifndef BF_MEMBERS_H
+#define BF_MEMBERS_H
+
+#include "named/header.h"
+
+/* Of all concurrent adds of one key, and of its repeats here, at most the first is new. */
+void bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, bool *is_new);
+
+/* These answer for named->layout: refresh it first, or ask after a miss whether it was stale. */
+void bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found);
+bool bf_named_test_one(BfNamed *named, BfHash hash);
+
+/* True, and the layout is read again, if the filter has gained a layer or its key family. */
+static inline bool
+bf_named_is_stale(BfNamed *named)
+{
+	const BfLayout *layout = &named->layout;
+	bool is_final = layout->status == BF_STATUS_READY && layout->filter.expansion == 0 &&
+					layout->filter.family != BF_FAMILY_NONE;
+
+	return !is_final && bf_header_has_changed(named);
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* Finding a filter by name, with every check that a statement on its table would get. */
+#ifndef BF_OPEN_H
+#define BF_OPEN_H
+
+#include "named/create.h"
+#include "named/name.h"
+
+typedef enum BfPurpose
+{
+	BF_TO_READ,
+	BF_TO_ADD,
+	BF_TO_CLEAR,
+	BF_TO_RESERVE,
+	BF_TO_DROP,
+} BfPurpose;
+
+/* Locks and opens the relation, but reads none of it. NULL if there is no such name. */
+Relation bf_open_relation(const RangeVar *name, BfPurpose purpose);
+
+/*
+ * Opens a filter that is ready, in the current memory context. A missing one is created if there
+ * are options, and otherwise gives NULL.
+ */
+BfNamed *bf_open(const text *name, BfPurpose purpose, const BfOptions *options);
+
+/* The same, but a missing filter is an error. */
+BfNamed *bf_open_existing(const text *name, BfPurpose purpose);
+
+__attribute__((noreturn)) void bf_refuse_missing(const text *name);
+
+/* Keeps the relation's lock until the transaction ends. */
+void bf_close(BfNamed *named);
+
+/*
+ * Like bf_open_relation(), but if that gives NULL, the name is the caller's to create: others who
+ * would create it wait until this transaction has ended.
+ */
+Relation bf_open_or_reserve_name(RangeVar *name, BfPurpose purpose);
+
+/* Whether this session can read the relation's pages at all. */
+bool bf_storage_is_reachable(Relation relation);
+
+/* Whether policies apply to the current user, who may then not use the filter. */
+bool bf_has_row_security(Relation relation);
+
+/* What one place in a query remembers between calls, so that it need not look a name up again. */
+typedef struct BfSite BfSite;
+
+BfSite *bf_site_create(MemoryContext context);
+
+/* Like bf_open() without options, but the filter belongs to the site, and its layout may be stale.
+ */
+BfNamed *bf_site_open(BfSite *site, const text *name, BfPurpose purpose);
+
+#endif

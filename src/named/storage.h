@@ -1,0 +1,29 @@
+/* A named filter's files. */
+#ifndef BF_STORAGE_H
+#define BF_STORAGE_H
+
+#include "named/compat.h"
+#include "named/layout.h"
+
+/* Raises unless the tablespace (0 for the database's) can spare that many pages. */
+void bf_check_free_space(Oid tablespace, const char *name, uint64 pages);
+
+/*
+ * Makes the relation at least `end` pages long, and reserves disk for the pages from `start` on.
+ * New pages read as zeros, and nothing is logged. Nobody else may be extending the relation.
+ */
+void bf_storage_extend(Relation relation, BlockNumber start, BlockNumber end);
+
+/* The same for the layers from `first_layer` on, with one record that has standbys follow. */
+void bf_storage_allocate(Relation relation, const BfLayout *layout, int first_layer);
+
+/*
+ * Writes a header that holds only the parameters to a fork that no buffer holds: the init fork,
+ * which replaces an unlogged filter after a crash, or the main fork of a truncated one.
+ */
+void bf_storage_write_lost(SMgrRelation storage, ForkNumber fork, const BfLayout *layout,
+						   bool logged);
+
+void bf_storage_create_init_fork(SMgrRelation storage);
+
+#endif
