@@ -8,7 +8,7 @@ LIBRARY = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c src/formats/*.c))
 PROGRAMS = $(UNIT:%=$(BUILD)/test/unit/%)
 
 CPPFLAGS = -Isrc -MMD -MP
-CFLAGS = -g -O2 -Wall -Wextra -Wmissing-prototypes -ffp-contract=off $(COPT)
+CFLAGS = -g -O2 -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -ffp-contract=off $(COPT)
 LDLIBS = -lm -lmurmurhash -lcrypto
 
 ifeq ($(VARIANT),sanitized)
