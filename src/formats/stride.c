@@ -6,7 +6,7 @@
  * A full filter has half its bits set, so a branch on one bit is a coin toss that waits for
  * memory. This many bits are fetched together, and settle most absent keys in one branch.
  */
-#define FIRST_PROBES 3
+#define FIRST_PROBES 4
 
 /* Turns a bit's position in a big-endian word into its position in a run of bytes. */
 #define JAVA_BIT_ORDER 56

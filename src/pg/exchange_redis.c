@@ -1,10 +1,12 @@
 /* The SQL functions that take BF.SCANDUMP's replies and give BF.LOADCHUNK's arguments. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/tuplestore.h"
 
+#include "core/encoding.h"
 #include "formats/redis_dump.h"
 #include "pg/exchange.h"
 #include "pg/report.h"
@@ -83,53 +85,62 @@ bf_import_redis(PG_FUNCTION_ARGS)
 	return bf_flat_finish(&filter, flat);
 }
 
-typedef struct Dump
+/* The filter is in memory already, so rows that spill to disk past work_mem would only cost time.
+ */
+static ReturnSetInfo *
+begin_rows(FunctionCallInfo fcinfo)
 {
-	const BfFilter *filter;
-	int64 iterator; /* of the row returned last */
-} Dump;
+	ReturnSetInfo *rows = (ReturnSetInfo *) fcinfo->resultinfo;
 
-static void
-begin_dump(FunctionCallInfo fcinfo, FuncCallContext *call)
-{
-	MemoryContext caller = MemoryContextSwitchTo(call->multi_call_memory_ctx);
-	Dump *dump = palloc0(sizeof(Dump));
-
-	dump->filter = bf_filter_of(PG_GETARG_DATUM(0));
-	if (bf_format_to_export(dump->filter) != &bf_redis_format)
+	if (rows == NULL || !IsA(rows, ReturnSetInfo) || !(rows->allowedModes & SFRM_Materialize))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot export a %s filter to Redis", dump->filter->kind->name),
-				errhint("Use bf_export(), or make a redis filter with bf_create_for()."));
-	if (get_call_result_type(fcinfo, NULL, &call->tuple_desc) != TYPEFUNC_COMPOSITE)
+				errmsg("set-valued function called in context that cannot accept a set"));
+
+	MemoryContext caller = MemoryContextSwitchTo(rows->econtext->ecxt_per_query_memory);
+
+	if (get_call_result_type(fcinfo, NULL, &rows->setDesc) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
-	call->tuple_desc = BlessTupleDesc(call->tuple_desc);
-	call->user_fctx = dump;
+	rows->returnMode = SFRM_Materialize;
+	rows->setResult = tuplestore_begin_heap(rows->allowedModes & SFRM_Materialize_Random, false,
+											2 * BF_MAX_VALUE_SIZE / 1024);
 	MemoryContextSwitchTo(caller);
+	return rows;
+}
+
+/* Adds the row that follows this iterator, and returns its own; 0 if there is none. */
+static int64
+add_row(ReturnSetInfo *rows, const BfFilter *filter, int64 iterator)
+{
+	BfWriter measure = {0};
+
+	if (bf_redis_write_chunk(filter, iterator, &measure) == 0)
+		return 0;
+
+	bytea *data = bf_allocate_bytea(measure.size);
+	BfWriter writer = {.output = (uint8_t *) VARDATA(data)};
+	int64 next = bf_redis_write_chunk(filter, iterator, &writer);
+	Datum values[] = {Int64GetDatum(next), PointerGetDatum(data)};
+	bool nulls[] = {false, false};
+
+	tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
+	pfree(data);
+	return next;
 }
 
 PG_FUNCTION_INFO_V1(bf_export_redis);
 Datum
 bf_export_redis(PG_FUNCTION_ARGS)
 {
-	if (SRF_IS_FIRSTCALL())
-		begin_dump(fcinfo, SRF_FIRSTCALL_INIT());
+	const BfFilter *filter = bf_filter_of(PG_GETARG_DATUM(0));
 
-	FuncCallContext *call = SRF_PERCALL_SETUP();
-	Dump *dump = call->user_fctx;
-	BfWriter measure = {0};
+	if (bf_format_to_export(filter) != &bf_redis_format)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot export a %s filter to Redis", filter->kind->name),
+				errhint("Use bf_export(), or make a redis filter with bf_create_for()."));
 
-	if (bf_redis_write_chunk(dump->filter, dump->iterator, &measure) == 0)
-		SRF_RETURN_DONE(call);
+	ReturnSetInfo *rows = begin_rows(fcinfo);
 
-	bytea *data = bf_allocate_bytea(measure.size);
-	BfWriter writer = {.output = (uint8_t *) VARDATA(data)};
-
-	dump->iterator = bf_redis_write_chunk(dump->filter, dump->iterator, &writer);
-
-	Datum values[] = {Int64GetDatum(dump->iterator), PointerGetDatum(data)};
-	bool nulls[] = {false, false};
-	HeapTuple row = heap_form_tuple(call->tuple_desc, values, nulls);
-
-	pfree(data);
-	SRF_RETURN_NEXT(call, HeapTupleGetDatum(row));
+	for (int64 iterator = 0; (iterator = add_row(rows, filter, iterator)) != 0;)
+		CHECK_FOR_INTERRUPTS();
+	return (Datum) 0;
 }
