@@ -1,0 +1,134 @@
+# What the TAP tests share. Filters in them hold ranges of integers unless a test says otherwise.
+package Bloom::Test;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Exporter 'import';
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+our @EXPORT = qw(start_node start_standby create_database crash sql fails_like wait_until
+  keys_in add_keys count_found holds_keys);
+
+# Options: settings (lines for postgresql.conf), and those of PostgreSQL::Test::Cluster::init.
+sub start_node
+{
+	my ($name, %options) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	$node->init(extra => [ '--no-locale', '--encoding=UTF8' ], %options);
+	$node->append_conf(
+		'postgresql.conf', join "\n",
+		'log_statement = none',
+		'autovacuum = off',
+		'max_connections = 30',
+		'shared_buffers = 32MB',
+		@{ $options{settings} // [] });
+	$node->start;
+	sql($node, 'CREATE EXTENSION bloomfilter');
+	return $node;
+}
+
+sub start_standby
+{
+	my ($name, $primary) = @_;
+	my $standby = PostgreSQL::Test::Cluster->new($name);
+
+	$primary->backup($name);
+	$standby->init_from_backup($primary, $name, has_streaming => 1);
+	$standby->start;
+	return $standby;
+}
+
+sub create_database
+{
+	my ($node, $name, $options) = @_;
+
+	sql($node, "CREATE DATABASE $name TEMPLATE template0 " . ($options // ''));
+	sql($node, 'CREATE EXTENSION bloomfilter', $name);
+	return;
+}
+
+# Loses shared buffers and unwritten WAL, then recovers.
+sub crash
+{
+	my ($node) = @_;
+
+	$node->stop('immediate');
+	$node->start;
+	return;
+}
+
+sub sql
+{
+	my ($node, $statements, $database) = @_;
+
+	return $node->safe_psql($database // 'postgres', $statements);
+}
+
+# The pattern sees the error's SQLSTATE, message, detail, hint and context.
+sub fails_like
+{
+	my ($node, $statements, $pattern, $test_name, $database) = @_;
+	my (undef, undef, $errors) = $node->psql($database // 'postgres',
+		$statements, extra_params => [ '-v', 'VERBOSITY=verbose' ]);
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return like($errors, qr/ERROR:.*$pattern/s, $test_name);
+}
+
+sub wait_until
+{
+	my ($what, $condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	until ($condition->())
+	{
+		die "timed out waiting until $what" if time > $deadline;
+		sleep 0.005;
+	}
+	return;
+}
+
+# SQL for an array of keys.
+sub keys_in
+{
+	my ($first, $last) = @_;
+
+	return "ARRAY(SELECT generate_series($first, $last))";
+}
+
+# SQL that adds keys, and gives how many were new.
+sub add_keys
+{
+	my ($filter, $first, $last) = @_;
+	my $keys = keys_in($first, $last);
+
+	return "SELECT count(*) FROM unnest(bf.madd('$filter', $keys)) AS new WHERE new;";
+}
+
+# SQL that gives how many of the keys are found.
+sub count_found
+{
+	my ($filter, $first, $last) = @_;
+	my $keys = keys_in($first, $last);
+
+	return "SELECT count(*) FROM unnest(bf.mexists('$filter', $keys)) AS found WHERE found;";
+}
+
+# Checks that keys 1 to $last are found, and that the filter does not just say yes to everything.
+sub holds_keys
+{
+	my ($node, $filter, $last, $test_name, $database) = @_;
+	my ($members, $others) = split /\n/,
+	  sql($node, count_found($filter, 1, $last) . count_found($filter, -1000, -1), $database);
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok($members == $last && $others <= 30, $test_name)
+	  || diag("found $members of $last members, and $others of 1000 other keys");
+}
+
+1;

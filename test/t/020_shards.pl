@@ -1,0 +1,174 @@
+# A sharded filter on three servers.
+use strict;
+use warnings FATAL => 'all';
+
+use Bloom::Client;
+use Bloom::Shards;
+use Bloom::Test;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = start_node('coordinator');
+my @shards = map { start_node("shard$_", settings => [ 'log_statement = all', 'log_parameter_max_length = 0' ]) } 1 .. 3;
+my $servers = "ARRAY['s1', 's2', 's3']";
+
+connect_shards($node, 'postgres', @shards);
+
+sub found
+{
+	my ($call) = @_;
+
+	return sql($node, "SELECT count(*) FROM unnest($call) AS answer WHERE answer");
+}
+
+sub urls
+{
+	my ($first, $last) = @_;
+
+	return "ARRAY(SELECT 'https://example.org/' || generate_series($first, $last))";
+}
+
+# What each shard was sent while the statements ran, in a session that was already connected.
+sub statements_sent
+{
+	my ($statements) = @_;
+	my $session = $node->background_psql('postgres');
+
+	$session->query_safe("SELECT FROM bf.sharded_info('urls')");
+
+	my @sizes = map { -s $_->logfile } @shards;
+
+	$session->query_safe($statements);
+	$session->quit;
+	return [
+		map { join ' ', slurp_file($shards[$_]->logfile, $sizes[$_]) =~ /LOG:  (?:statement|execute \S+): (\w+)/g } 0 .. 2
+	];
+}
+
+sql($node, "SELECT bf.sharded_reserve('urls', $servers, 1e-3, 60000, nonscaling => true)");
+is(found("bf.sharded_mexists('urls', " . urls(1, 100) . ')'), 0, 'a new filter is empty');
+cmp_ok(found("bf.sharded_madd('urls', " . urls(1, 60000) . ')'), '>', 59940, 'it takes its capacity');
+is(found("bf.sharded_mexists('urls', " . urls(1, 60000) . ')'), 60000, 'every member is found');
+
+# Were routing tied to the bits, each shard would use a third of its pages, at a rate above 0.1.
+cmp_ok(found("bf.sharded_mexists('urls', " . urls(-100000, -1) . ')'), '<=', 130, 'the rate holds');
+is( sql(
+		$node, q{
+		SELECT shard, server, filter, (info).key_type, (info).cardinality BETWEEN 19400 AND 20600
+		FROM bf.sharded_info('urls')}),
+	join("\n", map { "$_|s$_|public.urls_text_${_}_of_3|text|t" } 1 .. 3),
+	'the keys are spread evenly');
+is( sql(
+		$shards[ $_ - 1 ], qq{
+		SELECT bool_and(bf.exists('urls_text_${_}_of_3', url))
+		FROM unnest(${\ urls(1, 3000) }) AS url WHERE bf.shard_of(url, 3) = $_}),
+	't',
+	"shard $_ is an ordinary filter of the keys that bf.shard_of names")
+  for 1 .. 3;
+
+sql($node, "SELECT bf.sharded_reserve('numbers', $servers, 1e-9, 100, 'bigint'); SELECT bf.reserve('single', 1e-9, 100)");
+is( sql(
+		$node, q{
+		SELECT bf.sharded_madd('numbers', keys) = bf.madd('single', keys),
+		       bf.sharded_mexists('numbers', probes) = bf.mexists('single', probes)
+		FROM (SELECT array_agg(nullif(i * i % 4001, 9)) AS keys, array_agg(nullif(i, 7)) AS probes
+		      FROM generate_series(1, 5000) AS i) AS batch}),
+	't|t',
+	'the answers are one filter\'s, in order, with repeats and NULLs');
+
+for my $call (qw(sharded_madd sharded_mexists))
+{
+	is_deeply(
+		statements_sent('BEGIN;' . "SELECT FROM bf.$call('urls', ${\ urls(1, 1000) });" x 2 . 'COMMIT'),
+		[ ('START UPDATE UPDATE COMMIT') x 3 ],
+		"bf.$call sends one statement a batch to each shard");
+}
+is_deeply(
+	[ sort @{ statements_sent("SELECT bf.sharded_exists('urls', 'a')") } ],
+	[ '', '', 'START UPDATE COMMIT' ],
+	'one key goes to one shard');
+is_deeply(
+	statements_sent("BEGIN READ ONLY; SELECT FROM bf.sharded_mexists('urls', ${\ urls(1, 1000) }); COMMIT"),
+	[ ('START DECLARE FETCH CLOSE COMMIT') x 3 ],
+	'a read-only transaction uses one cursor');
+
+my @clients = Bloom::Client->start_together(
+	$node,
+	(   Bloom::Client::repeat(
+			"SELECT count(*) FROM unnest(bf.sharded_madd('numbers', "
+			  . keys_in('%1$s * 500 - 499', '%1$s * 500')
+			  . ')) AS new WHERE new',
+			21, 40)
+	) x 4);
+my $wins = 0;
+is(join('', map { $_->finish } @clients), '', 'concurrent clients succeed');
+$wins += $_ for map { $_->lines } @clients;
+is($wins, 10000, 'and each key has one winner');
+
+# A shard in trouble.
+my $probe = "SELECT bf.sharded_mexists('numbers', ${\ keys_in(1, 100) })";
+my $members = "bf.sharded_mexists('numbers', ${\ keys_in(10001, 20000) })";
+my $session = $node->background_psql('postgres', on_error_stop => 0);
+
+$session->query_safe($probe);
+$shards[1]->stop('immediate');
+is_deeply([ $session->query($probe) ], [ '', 1 ], 'a lost connection is an error');
+$session->quit;
+fails_like($node, $_, qr/could not connect to server "s2".*shard 2 of 3/s, 'so is a shard that is down')
+  for $probe, $probe =~ s/mexists/madd/r, "BEGIN READ ONLY; $probe";
+fails_like($node, "SELECT bf.sharded_reserve('half', $servers, 0.01, 100)", qr/s2/, 'a reserve fails');
+$shards[1]->start;
+is(sql($shards[0], "SELECT to_regclass('half_text_1_of_3')"), '', 'and leaves nothing on other shards');
+is(found($members), 10000, 'the crashed shard has kept its keys');
+
+sql($shards[2], 'ALTER TABLE numbers_number_3_of_3 RENAME TO hidden');
+fails_like($node, $_, qr/42P01.*numbers_number_3_of_3/s, 'a shard that lacks its filter is an error')
+  for $probe, $probe =~ s/mexists/madd/r, "BEGIN READ ONLY; $probe", "SELECT bf.sharded_info('numbers')";
+sql($shards[2], 'ALTER TABLE hidden RENAME TO numbers_number_3_of_3');
+
+# No change to the list of shards goes unnoticed.
+fails_like($node, "BEGIN; ALTER SERVER s1 OPTIONS (SET port '${\ $shards[1]->port }'); $probe",
+	qr/42P01/, 'a server that points at another shard');
+fails_like($node, "BEGIN; $_; $probe", qr/55000/, $_)
+  for 'DROP SERVER s3 CASCADE', 'ALTER TABLE numbers DETACH PARTITION numbers_shard_1',
+  "CREATE FOREIGN TABLE more PARTITION OF numbers FOR VALUES IN ('public.numbers_number_4_of_4') SERVER s1";
+fails_like($node, "BEGIN; DROP TABLE numbers; SELECT bf.sharded_attach('numbers', $_)", qr/42P01/, "attaching with $_")
+  for "ARRAY['s2', 's1', 's3'], 'int'", "ARRAY['s1', 's2'], 'int'", "$servers, 'text'";
+sql($node, "DROP TABLE numbers; SELECT bf.sharded_attach('numbers', $servers, 'int')");
+is(found($members), 10000, 'attaching with the right list finds every key');
+
+my $dump = PostgreSQL::Test::Utils::tempdir . '/dump';
+sql($node, 'CREATE DATABASE restored');
+system_or_bail('pg_dump', '--no-sync', '-f', $dump, $node->connstr('postgres'));
+sql($node, "\\i $dump", 'restored');
+is(sql($node, "SELECT true = ALL ($members)", 'restored'), 't', 'so does a restored coordinator');
+
+# The two ends disagree on every setting that the text of a key could depend on.
+create_database($node, 'latin', "ENCODING 'LATIN1'");
+connect_shards($node, 'latin', @shards);
+sql($_, "ALTER DATABASE postgres SET timezone = 'Asia/Tokyo'; ALTER DATABASE postgres SET datestyle = 'SQL, DMY'")
+  for @shards;
+for my $case (
+	[ 'text', q{U&'caf\00E9 ' || i} ],
+	[ 'bytea', q{int4send(i)} ],
+	[ 'float8', q{i / 3::float8} ],
+	[ 'date', q{date '2020-01-01' + i} ],
+	[ 'timestamptz', q{timestamptz '2020-01-01 00:00+00' + i * interval '1 hour'} ])
+{
+	my ($type, $key) = @$case;
+	my $keys = "ARRAY(SELECT $key FROM generate_series(1, 100) AS i)";
+
+	sql(
+		$node, qq{
+		SET timezone = 'America/Lima'; SET datestyle = 'German'; SET extra_float_digits = -5;
+		SET bytea_output = 'escape';
+		SELECT bf.sharded_reserve('of_$type', $servers, 1e-9, 100, '$type');
+		SELECT bf.sharded_madd('of_$type', $keys)}, 'latin');
+	sql($node, "SELECT bf.sharded_attach('of_$type', $servers, '$type')");
+	is(found("bf.sharded_mexists('of_$type', $keys)"), 100, "no setting or encoding changes a $type key");
+}
+
+is(sql($node, "SELECT bf.sharded_drop('urls'), bf.sharded_drop('urls')"), 't|f', 'a drop');
+is(sql($shards[ $_ - 1 ], "SELECT to_regclass('urls_text_${_}_of_3')"), '', "reaches shard $_") for 1 .. 3;
+
+done_testing();
