@@ -23,7 +23,8 @@ N = 100000000
 
 bench-blacklist:
 	@scripts/setup server
-	@scripts/with-server python3 bench/blacklist.py $(N) $(MEMORY_MB)
+	@PG_INCLUDEDIR=$$($(PG_CONFIG) --includedir-server) \
+	scripts/with-server python3 bench/blacklist.py $(N) $(MEMORY_MB)
 
 test:
 	@scripts/setup test

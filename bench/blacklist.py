@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,7 +20,6 @@ from harness import (
     restart_server,
 )
 
-PATHS_PER_SITE = 1000
 PROBES = 10_000_000
 PROBE_BATCH = 100_000
 FLOOR_ROWS = 100_000_000
@@ -34,22 +34,20 @@ SETTINGS = {
 }
 
 
-def site(number: str) -> str:
-    return f"'https://www.site-' || (1000000000 + {number}) || '.example.com'"
-
-
-def path(number: str) -> str:
-    return f"'/a/long/path/item?id=' || (1000 + {number})"
-
-
-def urls(count: int) -> str:
-    """A query for that many distinct 64-byte URLs, at the cost of one concatenation each."""
-    sites = f"SELECT generate_series(0, {count // PATHS_PER_SITE - 1}) s"
-    return (
-        f"SELECT site || path AS url FROM (SELECT {site('s')} site FROM ({sites}) s OFFSET 0) sites"
-        f" LEFT JOIN (SELECT {path('p')} path FROM generate_series(0, {PATHS_PER_SITE - 1}) p"
-        " OFFSET 0) paths ON true"
+def create_generator(session: Session) -> None:
+    bench = Path(__file__).parent
+    library = Path(os.environ["BF_SCRATCH"]) / "urls.so"
+    headers = os.environ["PG_INCLUDEDIR"]
+    options = ["-O2", "-shared", "-fPIC", f"-I{headers}", f"-I{bench.parent / 'src'}"]
+    subprocess.run(["cc", *options, "-o", library, bench / "urls.c"], check=True)
+    session.run(
+        "CREATE FUNCTION urls(first bigint, count bigint, step bigint) RETURNS SETOF text"
+        f" AS '{library}' LANGUAGE C STRICT"
     )
+
+
+def urls(count: int, first: int = 0, step: int = 1) -> str:
+    return f"SELECT urls({first}, {count}, {step}) AS url"
 
 
 def cpu_seconds(pid: str) -> float:
@@ -112,13 +110,11 @@ def describe(session: Session, count: int) -> None:
 
 def probe(session: Session, what: str, first: int, step: int, probes: int) -> int:
     """How many are found of the URLs numbered first, first + step and so on."""
-    number = f"({first} + {step} * i)"
-    url = f"{site(f'{number} / {PATHS_PER_SITE}')} || {path(f'{number} % {PATHS_PER_SITE}')}"
     found = 0
     start = time.perf_counter()
     for low in range(0, probes, PROBE_BATCH):
-        numbers = f"generate_series({low}::bigint, {min(low + PROBE_BATCH, probes) - 1}) i"
-        answers = f"bf.mexists('blacklist', ARRAY(SELECT {url} FROM {numbers}))"
+        batch = urls(min(PROBE_BATCH, probes - low), first + low * step, step)
+        answers = f"bf.mexists('blacklist', ARRAY({batch}))"
         found += int(session.value(f"SELECT cardinality(array_positions({answers}, true))"))
     report(f"bf.mexists, {probes:,} {what}", probes / (time.perf_counter() - start), "keys/s")
     return found
@@ -142,8 +138,8 @@ def check_answers(session: Session, count: int) -> bool:
 
 def main() -> None:
     count = int(float(sys.argv[1]))
-    if count <= 0 or count % PATHS_PER_SITE != 0:
-        sys.exit(f"N must be a positive multiple of {PATHS_PER_SITE}")
+    if not 0 < count <= 10**12:
+        sys.exit("N must be between 1 and 10^12")
     half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
     memory = int(sys.argv[2]) * MB if len(sys.argv) > 2 else half_of_memory
 
@@ -151,6 +147,7 @@ def main() -> None:
     heading(f"A blacklist of {count:,} URLs, maintenance_work_mem {memory // MB} MB")
     with Session() as session:
         check_disk(session, count)
+        create_generator(session)
         load(session, count, memory)
     restart_server()
     with Session() as session:

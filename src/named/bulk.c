@@ -143,10 +143,8 @@ apply_slice(BfBulk *bulk, Pass *pass, int count, uint64 position)
 
 	bf_batch_keep_absent(&bulk->deferred, named, newest, newest);
 	for (int i = 0; i < bulk->deferred.count; i++)
-	{
 		pass->left_beyond_frontier += bulk->deferred.hashes[i].first >= pass->frontier;
-		bf_hash_buffer_put(&bulk->buffer, bulk->deferred.hashes[i]);
-	}
+	bf_hash_buffer_put(&bulk->buffer, bulk->deferred.hashes, bulk->deferred.count);
 }
 
 static void
@@ -243,8 +241,8 @@ storage_is_private(Relation relation)
 	return relation->rd_createSubid == current || relation->rd_newRelfilelocatorSubid == current;
 }
 
-void
-bf_bulk_flush(BfBulk *bulk, bool is_last)
+static void
+flush(BfBulk *bulk, bool is_last)
 {
 	BfNamed *named = bulk->named;
 	int layer_count = 0; /* in the previous pass */
@@ -279,11 +277,19 @@ bf_bulk_flush(BfBulk *bulk, bool is_last)
 }
 
 void
+bf_bulk_add(BfBulk *bulk, const BfHash *hashes, int count)
+{
+	if (bulk->buffer.count + count > bulk->flush_at)
+		flush(bulk, false);
+	bf_hash_buffer_put(&bulk->buffer, hashes, count);
+}
+
+void
 bf_bulk_finish(BfBulk *bulk)
 {
 	BfNamed *named = bulk->named;
 
-	bf_bulk_flush(bulk, true);
+	flush(bulk, true);
 	if (bulk->log_later)
 	{
 		uint64 end = bf_page_count(&named->layout);

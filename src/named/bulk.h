@@ -29,15 +29,8 @@ typedef struct BfBulk
 /* Allocates in the current memory context, up to maintenance_work_mem. */
 void bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family);
 
-void bf_bulk_flush(BfBulk *bulk, bool is_last);
-
-static inline void
-bf_bulk_add(BfBulk *bulk, BfHash hash)
-{
-	if (unlikely(bulk->buffer.count >= bulk->flush_at))
-		bf_bulk_flush(bulk, false);
-	bf_hash_buffer_put(&bulk->buffer, hash);
-}
+/* Best called with some hundreds of hashes. */
+void bf_bulk_add(BfBulk *bulk, const BfHash *hashes, int count);
 
 /* Sends a NOTICE if the last was some seconds ago. */
 void bf_bulk_report(BfBulk *bulk, const char *activity, double fraction_done);

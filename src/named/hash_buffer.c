@@ -7,6 +7,7 @@
 /* Buckets get about this much when the buffer is full, unless there would be too many to fill. */
 #define BUCKET_SIZE (256 * 1024)
 #define MAX_BUCKET_BITS 12
+#define HASHES_AHEAD 24
 
 /* Slabs double, so that a small load takes little memory and a large one gets huge pages. */
 #define MIN_SLAB_CHUNKS 64
@@ -51,13 +52,40 @@ get_chunk(BfHashBuffer *buffer)
 	return buffer->fresh++;
 }
 
-void
-bf_hash_buffer_extend(BfHashBuffer *buffer, BfBucket *bucket)
+static inline BfBucket *
+bucket_of(const BfHashBuffer *buffer, BfHash hash)
 {
-	BfChunk *chunk = get_chunk(buffer);
+	return &buffer->buckets[hash.first >> buffer->shift];
+}
 
-	chunk->next = bucket->chunk;
-	*bucket = (BfBucket){chunk, BF_CHUNK_HASHES};
+static inline BfHash *
+next_place(const BfBucket *bucket)
+{
+	return &bucket->chunk->hashes[BF_CHUNK_HASHES - bucket->room];
+}
+
+void
+bf_hash_buffer_put(BfHashBuffer *buffer, const BfHash *hashes, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		/* Nearly every store misses the TLB; this lets the misses overlap. */
+		const BfBucket *later = bucket_of(buffer, hashes[Min(i + HASHES_AHEAD, count - 1)]);
+		BfBucket *bucket = bucket_of(buffer, hashes[i]);
+
+		if (later->room > 0)
+			__builtin_prefetch(next_place(later), 1);
+		if (unlikely(bucket->room == 0))
+		{
+			BfChunk *chunk = get_chunk(buffer);
+
+			chunk->next = bucket->chunk;
+			*bucket = (BfBucket){chunk, BF_CHUNK_HASHES};
+		}
+		*next_place(bucket) = hashes[i];
+		bucket->room--;
+	}
+	buffer->count += count;
 }
 
 BfBucket

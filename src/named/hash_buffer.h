@@ -41,22 +41,7 @@ typedef struct BfHashBuffer
 /* Memory is taken as it is needed, from the current context. */
 void bf_hash_buffer_init(BfHashBuffer *buffer, size_t memory_limit);
 
-void bf_hash_buffer_extend(BfHashBuffer *buffer, BfBucket *bucket);
-
-static inline void
-bf_hash_buffer_put(BfHashBuffer *buffer, BfHash hash)
-{
-	BfBucket *bucket = &buffer->buckets[hash.first >> buffer->shift];
-
-	if (unlikely(bucket->room == 0))
-		bf_hash_buffer_extend(buffer, bucket);
-
-	BfHash *place = &bucket->chunk->hashes[BF_CHUNK_HASHES - bucket->room--];
-
-	*place = hash;
-	__builtin_prefetch(place + BF_CACHE_LINE / sizeof(BfHash), 1);
-	buffer->count++;
-}
+void bf_hash_buffer_put(BfHashBuffer *buffer, const BfHash *hashes, int count);
 
 /* Takes a bucket's list out of the buffer, which may be given new hashes meanwhile. */
 BfBucket bf_hash_buffer_detach(BfHashBuffer *buffer, int index);

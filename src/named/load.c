@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#define ROWS_PER_CLOCK_READ 1024
+#define ROWS_PER_STEP 1024
 
 typedef struct Loader
 {
@@ -20,6 +20,8 @@ typedef struct Loader
 	BfKeyReader reader;
 	bool started;
 	BfBulk bulk;
+	int hash_count;
+	BfHash hashes[ROWS_PER_STEP];
 } Loader;
 
 static void
@@ -47,6 +49,14 @@ start_rows(DestReceiver *receiver, int operation, TupleDesc columns)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+hand_over(Loader *loader)
+{
+	bf_bulk_add(&loader->bulk, loader->hashes, loader->hash_count);
+	loader->hash_count = 0;
+	bf_bulk_report(&loader->bulk, "reading", 0);
+}
+
 static bool
 receive_row(TupleTableSlot *row, DestReceiver *receiver)
 {
@@ -56,9 +66,10 @@ receive_row(TupleTableSlot *row, DestReceiver *receiver)
 	MemoryContext caller = MemoryContextSwitchTo(loader->row_context);
 
 	if (!is_null)
-		bf_bulk_add(&loader->bulk, bf_native_hash(bf_read_key_to_add(&loader->reader, key)));
-	if (++loader->bulk.rows % ROWS_PER_CLOCK_READ == 0)
-		bf_bulk_report(&loader->bulk, "reading", 0);
+		loader->hashes[loader->hash_count++] =
+			bf_native_hash(bf_read_key_to_add(&loader->reader, key));
+	if (++loader->bulk.rows % ROWS_PER_STEP == 0)
+		hand_over(loader);
 	MemoryContextSwitchTo(caller);
 	if (!loader->row_context->isReset)
 		MemoryContextReset(loader->row_context);
@@ -112,6 +123,7 @@ bf_named_load(PG_FUNCTION_ARGS)
 	if (RelationNeedsWAL(loader.named->relation))
 		GetTopTransactionId();
 	run_query(&loader, text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	hand_over(&loader);
 	bf_bulk_finish(&loader.bulk);
 	bf_close(loader.named);
 	MemoryContextSwitchTo(caller);

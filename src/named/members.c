@@ -2,6 +2,7 @@
 
 #include "named/members.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "named/batch.h"
 
@@ -31,17 +32,25 @@ bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
 	bf_batch_free(&batch);
 }
 
-/* Bits are only ever set, so a reader needs a page to be pinned but not locked. */
 bool
 bf_named_test_one(BfNamed *named, BfHash hash)
 {
+	/* Bits are only ever set, so a pin is enough, unless recovery is about to fill the buffer. */
+	bool needs_lock = RecoveryInProgress();
+
 	for (int i = named->layout.filter.layer_count - 1; i >= 0; i--)
 	{
 		const BfLayer *layer = &named->layout.filter.layers[i];
 		BfRun run = bf_locate_run(layer, hash);
 		Buffer buffer = bf_page_pin(named->relation, named->layout.first_page[i] + run.block, NULL);
+
+		if (needs_lock)
+			LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
 		bool found = bf_block_test(layer, bf_page_block(BufferGetPage(buffer)), run.offset, hash);
 
+		if (needs_lock)
+			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		ReleaseBuffer(buffer);
 		if (found)
 			return true;
