@@ -8,6 +8,8 @@
 
 /* How many rows must come to a condition before their share is taken to hold for the table. */
 #define SAMPLE_ROWS 256
+/* How many rows before its key is read a row is prefetched. */
+#define ROW_PREFETCH_DISTANCE 6
 
 /* The rows of a page whose keys are hashed and whose part of the filter is on its way. */
 typedef struct Batch
@@ -74,7 +76,7 @@ bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan)
 	if (!(scan->rs_base.rs_flags & SO_ALLOW_PAGEMODE))
 		return;
 	/* For a NULL key the function was not called, and has not yet had its chance to object. */
-	if (!bf_peek_key(&ahead->peek, scan, scan->rs_cindex, &key))
+	if (!bf_peek_key(&ahead->peek, scan, BufferGetPage(scan->rs_cbuf), scan->rs_cindex, &key))
 		return;
 	caller = MemoryContextSwitchTo(ahead->scan_memory);
 	ahead->phase = take_filter(ahead);
@@ -134,6 +136,7 @@ probes_to_announce(BfLookahead *ahead, HeapScanDesc scan)
 static void
 fill_batch(Batch *batch, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
 {
+	Page page = BufferGetPage(scan->rs_cbuf);
 	int count = 0;
 
 	for (int row = scan->rs_cindex; row < (int) scan->rs_ntuples; row++)
@@ -141,13 +144,15 @@ fill_batch(Batch *batch, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *
 		Datum value;
 		BfBytes bytes;
 
+		if (row + ROW_PREFETCH_DISTANCE < (int) scan->rs_ntuples)
+			bf_peek_prefetch(scan, page, row + ROW_PREFETCH_DISTANCE);
 		if (ahead->verdicts[row] != BF_VERDICT_UNKNOWN ||
-			!bf_peek_key(&ahead->peek, scan, row, &value) ||
+			!bf_peek_key(&ahead->peek, scan, page, row, &value) ||
 			!bf_read_key(&ahead->reader, value, &bytes))
 			continue;
 		batch->rows[count] = row;
 		batch->keys[count] = bf_make_key(filter, bytes);
-		bf_filter_prefetch(filter, batch->keys[count++].hash, false);
+		bf_filter_prefetch(filter, batch->keys[count++].hash, ahead->mostly_found);
 	}
 	batch->count = count;
 }
@@ -156,12 +161,18 @@ static void
 judge_page(BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
 {
 	Batch batch;
+	int found = 0;
 
 	fill_batch(&batch, ahead, scan, filter);
 	for (int i = 0; i < batch.count; i++)
+	{
+		bool present = bf_filter_test(filter, &batch.keys[i]);
+
 		ahead->verdicts[batch.rows[i]] =
-			bf_filter_test(filter, &batch.keys[i]) != ahead->condition.negated ? BF_VERDICT_PASS
-																			   : BF_VERDICT_REJECT;
+			present != ahead->condition.negated ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
+		found += present;
+	}
+	ahead->mostly_found = found > batch.count / 4;
 	InstrCountTuples2(ahead->node, batch.count);
 }
 

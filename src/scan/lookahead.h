@@ -43,6 +43,7 @@ typedef struct BfLookahead
 	BfProbeSite *site;
 	BfPeek peek;
 	BfKeyReader reader;
+	bool mostly_found; /* on the last page; then all of a key's bits are worth prefetching */
 
 	/* Rows of recent pages: those that might have come to this condition, and those that did. */
 	uint32 recent_offered;

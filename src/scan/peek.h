@@ -3,6 +3,7 @@
 #define BF_PEEK_H
 
 #include "access/heapam.h"
+#include "core/bytes.h"
 #include "nodes/execnodes.h"
 #include "pg/compat.h"
 #include "storage/bufmgr.h"
@@ -24,15 +25,30 @@ void bf_peek_init(BfPeek *peek, ScanState *node, Expr *key);
 
 bool bf_peek_computed_key(BfPeek *peek, HeapTuple tuple, Datum *key);
 
+static inline ItemId
+bf_visible_item(HeapScanDesc scan, Page page, int row)
+{
+	return PageGetItemId(page, scan->rs_vistuples[row]);
+}
+
+/* Rows lie from the end of the page backward, and the scan may not have touched them yet. */
+static inline void
+bf_peek_prefetch(HeapScanDesc scan, Page page, int row)
+{
+	const char *tuple = (const char *) PageGetItem(page, bf_visible_item(scan, page, row));
+
+	__builtin_prefetch(tuple);
+	__builtin_prefetch(tuple + BF_CACHE_LINE);
+}
+
 /*
  * `row` counts the page's visible rows, which the scan's pin keeps in place. False for a key that
  * is NULL or costly to read. The value lasts until the next call.
  */
-static inline bool
-bf_peek_key(BfPeek *peek, HeapScanDesc scan, int row, Datum *key)
+BF_INLINE bool
+bf_peek_key(BfPeek *peek, HeapScanDesc scan, Page page, int row, Datum *key)
 {
-	Page page = BufferGetPage(scan->rs_cbuf);
-	ItemId item = PageGetItemId(page, scan->rs_vistuples[row]);
+	ItemId item = bf_visible_item(scan, page, row);
 	HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
 						   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
 	bool is_null;
