@@ -152,5 +152,5 @@ def report(
         verdict = f"<= {at_most:g} {'ok' if figure <= at_most else 'MISSED'}"
     elif at_least is not None:
         verdict = f">= {at_least:g} {'ok' if figure >= at_least else 'MISSED'}"
-    number = f"{figure:,.0f}" if abs(figure) >= 1000 else f"{figure:.3g}"
+    number = f"{figure:,.0f}" if abs(figure) >= 1000 else f"{figure:.4g}"
     print(f"{what:<62} {number:>10} {unit:<7} {verdict:<16} {note}".rstrip(), flush=True)

@@ -1,0 +1,137 @@
+"""Building and probing values, each beside a scan that only hashes the keys."""
+
+from __future__ import annotations
+
+import sys
+
+import harness
+from harness import ERROR_RATE, KEYS, Session, floor_query, heading, report
+
+CAPACITIES = {"100 kB": 40_000, "0.5 MB": 200_000, "12 MB": KEYS, "250 MB": 101_000_000}
+EXACT_JOIN = "SELECT count(*) FROM visits WHERE url IN (SELECT url FROM blacklist)"
+SINGLE_PROBES = 2000
+
+
+def aggregate(size: str) -> str:
+    return f"bf_agg(url, {CAPACITIES[size]}, {ERROR_RATE})"
+
+
+def build_query(size: str) -> str:
+    return f"SELECT {aggregate(size)} IS NULL FROM blacklist"
+
+
+def stored(size: str) -> str:
+    return f"(SELECT f FROM lists WHERE name = '{size}')"
+
+
+def per_key(seconds: float) -> str:
+    return f"{seconds / KEYS * 1e9:.0f} ns a key"
+
+
+def set_up(session: Session) -> None:
+    session.create_urls("blacklist", 0)
+    # One visit in a hundred is to a listed URL.
+    session.create_urls("visits", KEYS - KEYS // 100)
+    session.run("CREATE UNLOGGED TABLE lists (name text PRIMARY KEY, f bloomfilter)")
+    for size, capacity in CAPACITIES.items():
+        # Past the table's rows, cheap keys bring the filter to the fill that it has in use.
+        keys = f"SELECT url FROM blacklist UNION ALL SELECT generate_series(1, {capacity})::text"
+        session.run(
+            f"INSERT INTO lists SELECT '{size}', {aggregate(size)} FROM ({keys} LIMIT {capacity}) k"
+        )
+    session.run("ANALYZE lists")
+
+
+def building(session: Session) -> None:
+    heading("Building a filter from 5 million URLs")
+    queries = {"floor": floor_query("blacklist")}
+    times = session.best(queries | {size: build_query(size) for size in ("12 MB", "250 MB")})
+    report("the floor", times["floor"] / KEYS * 1e9, "ns/key")
+    for size, target in (("12 MB", 1.1), ("250 MB", 2)):
+        ratio = times[size] / times["floor"]
+        report(f"bf_agg, {size} / floor", ratio, at_most=target, note=per_key(times[size]))
+
+    size_bytes = session.number(f"SELECT size_bytes FROM bf_info({stored('250 MB')})")
+    store = f"CREATE UNLOGGED TABLE built AS SELECT {aggregate('250 MB')} FROM blacklist"
+    memory = harness.peak_memory(store, warm_up=build_query("12 MB"))
+    session.run("DROP TABLE built")
+    report("bf_agg, 250 MB, stored: peak memory / filter", memory / size_bytes, at_most=2.1)
+
+    with_workers = "SET max_parallel_workers_per_gather = {}; {}".format
+    times = session.best(
+        {
+            "floor, two": with_workers(1, floor_query("blacklist")),
+            "two": with_workers(1, build_query("12 MB")),
+            "floor, one": with_workers(0, floor_query("blacklist")),
+            "one": with_workers(0, build_query("12 MB")),
+        }
+    )
+    note = f"the floor gains {times['floor, one'] / times['floor, two']:.2f}x"
+    report("bf_agg, 12 MB: serial / one worker", times["one"] / times["two"], at_least=1.6, note=note)
+
+
+def probing(session: Session) -> None:
+    heading("Probing a stored filter a row at a time (bloomfilter.lookahead = off)")
+    session.run("SET bloomfilter.lookahead = off")
+    targets = {"0.5 MB": 1.15, "12 MB": 2.5, "250 MB": 4}
+    queries = {}
+    for size in targets:
+        queries[f"{size}, by subquery"] = (
+            f"SELECT count(*) FROM visits WHERE bf_contains({stored(size)}, url)"
+        )
+        queries[f"{size}, by join"] = (
+            f"SELECT count(*) FROM lists JOIN visits ON bf_contains(f, url) WHERE name = '{size}'"
+        )
+    times = session.best(queries | {"floor": floor_query("visits")})
+    for name in queries:
+        ratio = times[name] / times["floor"]
+        target = targets[name.split(",")[0]]
+        report(f"bf_contains, {name} / floor", ratio, at_most=target, note=per_key(times[name]))
+
+    session.run("SET work_mem = '1GB'")
+    exact = session.best({"exact": EXACT_JOIN}, rounds=2)["exact"]
+    session.run("RESET work_mem; RESET bloomfilter.lookahead")
+    speed_up = exact / times["12 MB, by subquery"]
+    report("exact semi-join in memory / 12 MB filter", speed_up, at_least=4, note=per_key(exact))
+
+
+def single_probes(session: Session) -> None:
+    heading("One probe a statement")
+    session.run(
+        "CREATE FUNCTION pg_temp.probe(list text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN"
+        f" FOR i IN 1..{SINGLE_PROBES} LOOP"
+        f" PERFORM bf_contains(f, {harness.url('i')}) FROM lists WHERE name = list;"
+        " END LOOP; END $$"
+    )
+    times = session.best({size: f"SELECT pg_temp.probe('{size}')" for size in ("100 kB", "250 MB")})
+    note = f"{times['250 MB'] / SINGLE_PROBES * 1e6:.1f} us"
+    report("250 MB / 100 kB", times["250 MB"] / times["100 kB"], at_most=1.5, note=note)
+
+    explain = "EXPLAIN (ANALYZE, BUFFERS) SELECT bf_contains(f, '{}') FROM lists WHERE name = '250 MB'"
+    plans = (session.rows(explain.format(key)) for key in range(300))
+    buffers = max(
+        sum(int(count.split("=")[1]) for count in line.split() if "=" in count)
+        for line in (next(row[0] for row in plan if "Buffers" in row[0]) for plan in plans)
+    )
+    report("buffers at 250 MB, the most of 300 keys", buffers, "", at_most=12)
+
+
+def sizes(session: Session) -> None:
+    heading("Size")
+    for rate, target in ((0.5, 1.04), (0.01, 1.04), (1e-3, 1.04), (1e-4, 1.04), (1e-6, 1.06), (1e-9, 1.09)):
+        estimate = f"SELECT 8 * size_bytes / textbook_bits, bits_per_key FROM bf_estimate({KEYS}, {rate})"
+        ratio, bits = map(float, session.rows(estimate)[0])
+        report(f"at {rate:g} / textbook", ratio, at_most=target, note=f"{bits:.2f} bits a key")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (building, probing, single_probes, sizes)}
+    harness.configure_server()
+    with Session() as session:
+        set_up(session)
+        for name in sys.argv[1:] or parts:
+            parts[name](session)
+
+
+if __name__ == "__main__":
+    main()
