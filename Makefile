@@ -12,7 +12,8 @@ REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
 # A fused multiply-add rounds differently, and sizes must agree on every machine.
 PG_CPPFLAGS = -I$(ROOT)/src
-PG_CFLAGS = -ffp-contract=off -Wno-declaration-after-statement -MMD -MP
+# Pairing the halves of a hash into one vector stalls on the stores that made them.
+PG_CFLAGS = -ffp-contract=off -fno-tree-slp-vectorize -Wno-declaration-after-statement -MMD -MP
 override with_llvm = no
 
 PG_CONFIG ?= pg_config

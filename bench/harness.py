@@ -17,6 +17,7 @@ SERVER_SETTINGS = {
     "max_wal_size": "8GB",
     "checkpoint_timeout": "1h",
     "autovacuum": "off",
+    "client_min_messages": "warning",
     "jit": "off",
     "max_parallel_workers_per_gather": "0",
 }

@@ -52,9 +52,8 @@ def building(session: Session) -> None:
         report(f"bf_agg, {size} / floor", ratio, at_most=target, note=per_key(times[size]))
 
     size_bytes = session.number(f"SELECT size_bytes FROM bf_info({stored('250 MB')})")
-    store = f"CREATE UNLOGGED TABLE built AS SELECT {aggregate('250 MB')} FROM blacklist"
+    store = f"INSERT INTO lists SELECT 'again', {aggregate('250 MB')} FROM blacklist"
     memory = harness.peak_memory(store, warm_up=build_query("12 MB"))
-    session.run("DROP TABLE built")
     report("bf_agg, 250 MB, stored: peak memory / filter", memory / size_bytes, at_most=2.1)
 
     with_workers = "SET max_parallel_workers_per_gather = {}; {}".format
@@ -67,7 +66,9 @@ def building(session: Session) -> None:
         }
     )
     note = f"the floor gains {times['floor, one'] / times['floor, two']:.2f}x"
-    report("bf_agg, 12 MB: serial / one worker", times["one"] / times["two"], at_least=1.6, note=note)
+    report(
+        "bf_agg, 12 MB: serial / one worker", times["one"] / times["two"], at_least=1.6, note=note
+    )
 
 
 def probing(session: Session) -> None:
@@ -76,12 +77,12 @@ def probing(session: Session) -> None:
     targets = {"0.5 MB": 1.15, "12 MB": 2.5, "250 MB": 4}
     queries = {}
     for size in targets:
-        queries[f"{size}, by subquery"] = (
-            f"SELECT count(*) FROM visits WHERE bf_contains({stored(size)}, url)"
-        )
-        queries[f"{size}, by join"] = (
-            f"SELECT count(*) FROM lists JOIN visits ON bf_contains(f, url) WHERE name = '{size}'"
-        )
+        queries[
+            f"{size}, by subquery"
+        ] = f"SELECT count(*) FROM visits WHERE bf_contains({stored(size)}, url)"
+        queries[
+            f"{size}, by join"
+        ] = f"SELECT count(*) FROM lists JOIN visits ON bf_contains(f, url) WHERE name = '{size}'"
     times = session.best(queries | {"floor": floor_query("visits")})
     for name in queries:
         ratio = times[name] / times["floor"]
@@ -107,7 +108,9 @@ def single_probes(session: Session) -> None:
     note = f"{times['250 MB'] / SINGLE_PROBES * 1e6:.1f} us"
     report("250 MB / 100 kB", times["250 MB"] / times["100 kB"], at_most=1.5, note=note)
 
-    explain = "EXPLAIN (ANALYZE, BUFFERS) SELECT bf_contains(f, '{}') FROM lists WHERE name = '250 MB'"
+    explain = (
+        "EXPLAIN (ANALYZE, BUFFERS) SELECT bf_contains(f, '{}') FROM lists WHERE name = '250 MB'"
+    )
     plans = (session.rows(explain.format(key)) for key in range(300))
     buffers = max(
         sum(int(count.split("=")[1]) for count in line.split() if "=" in count)
@@ -118,8 +121,17 @@ def single_probes(session: Session) -> None:
 
 def sizes(session: Session) -> None:
     heading("Size")
-    for rate, target in ((0.5, 1.04), (0.01, 1.04), (1e-3, 1.04), (1e-4, 1.04), (1e-6, 1.06), (1e-9, 1.09)):
-        estimate = f"SELECT 8 * size_bytes / textbook_bits, bits_per_key FROM bf_estimate({KEYS}, {rate})"
+    for rate, target in (
+        (0.5, 1.04),
+        (0.01, 1.04),
+        (1e-3, 1.04),
+        (1e-4, 1.04),
+        (1e-6, 1.06),
+        (1e-9, 1.09),
+    ):
+        estimate = (
+            f"SELECT 8 * size_bytes / textbook_bits, bits_per_key FROM bf_estimate({KEYS}, {rate})"
+        )
         ratio, bits = map(float, session.rows(estimate)[0])
         report(f"at {rate:g} / textbook", ratio, at_most=target, note=f"{bits:.2f} bits a key")
 

@@ -68,6 +68,17 @@ bf_double_from_bits(uint64_t bits)
 	return value;
 }
 
+BF_INLINE void
+bf_prefetch_bytes(const uint8_t *start, size_t size)
+{
+	const uint8_t *last = start + size - 1;
+
+	do
+		__builtin_prefetch(start);
+	while ((start += BF_CACHE_LINE) < last);
+	__builtin_prefetch(last);
+}
+
 /* The high half of the 128-bit product: maps a hash evenly onto [0, range). */
 BF_INLINE uint64_t
 bf_multiply_high(uint64_t hash, uint64_t range)

@@ -13,6 +13,8 @@
 
 #define BF_MAX_LAYERS 1024
 #define BF_MAX_EXPANSION 32768
+/* Enough keys to span a memory stall, and no more than the bits of a word. */
+#define BF_BATCH_SIZE 32
 /* Keeps every sum of layer sizes far from overflow. */
 #define BF_MAX_LAYER_BITS (UINT64_C(1) << 52)
 
@@ -109,7 +111,7 @@ struct BfKind
 	const char *name;
 	int cell_bits;        /* 1, or 4 for counters */
 	bool foreign;         /* another system's: text, bytea, int4 or int8 keys, kept when empty */
-	bool needs_key_bytes; /* layers hash for themselves, so a key cannot wait in a queue */
+	bool needs_key_bytes; /* layers hash for themselves, so a key cannot wait in a batch */
 
 	/*
 	 * Checks the stored fields, which may be hostile, and fills in each layer's `derived`. Once it
@@ -127,6 +129,9 @@ struct BfKind
 
 	/* Asks for what set() will touch, or, if not `to_set`, for what most calls of test() will. */
 	void (*prefetch)(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
+	/* set() and test() for a batch. Bit i of the result is the answer for hash i. */
+	void (*set_many)(BfLayer *layer, const BfHash *hashes, int count);
+	uint64_t (*test_many)(const BfLayer *layer, const BfHash *hashes, int count);
 	void (*unset)(const BfFilter *filter, BfLayer *layer, const BfKey *key);
 	/* A kind that has this counts its keys and skips those it holds. Asked before each new key. */
 	BfRoom (*make_room)(const BfFilter *filter, BfLayer *next, BfError *error);
@@ -175,13 +180,17 @@ bf_filter_test(const BfFilter *filter, const BfKey *key)
 	return false;
 }
 
+void bf_prefetch_layers(const BfFilter *filter, BfHash hash, bool to_set);
+
 static inline void
 bf_filter_prefetch(const BfFilter *filter, BfHash hash, bool to_set)
 {
 	if (filter->kind->prefetch == NULL)
 		return;
-	for (int i = filter->layer_count - 1; i >= 0; i--, to_set = false)
-		filter->kind->prefetch(filter, &filter->layers[i], hash, to_set);
+	if (__builtin_expect(filter->layer_count == 1, true))
+		filter->kind->prefetch(filter, filter->layers, hash, to_set);
+	else
+		bf_prefetch_layers(filter, hash, to_set);
 }
 
 bool bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source);

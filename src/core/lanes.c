@@ -48,28 +48,71 @@ wraps(const BfLayer *layer, uint32_t offset)
 	return __builtin_expect(offset + bf_run_size(layer) > bf_block_size(layer), false);
 }
 
-/* The rare run that wraps goes bit by bit, out of the way of the usual path. */
+/* The rare run that wraps is joined in a buffer, out of the way of the usual path. */
+static bool test_wrapped(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash);
+static void set_wrapped(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash);
+
+/* From the layer's start. Because the blocks are equal, one product gives block and offset. */
+BF_INLINE uint64_t
+run_start(const BfLayer *layer, BfHash hash)
+{
+	return bf_multiply_high(hash.first, layer->bits / 64) * BF_WORD_SIZE;
+}
+
+/* Gives the usual numbers of lanes code of their own, with every loop unrolled. */
+#define WITH_CONSTANT_LANES(lanes, CALL)                                                           \
+	switch (lanes)                                                                                 \
+	{                                                                                              \
+		case 7:                                                                                    \
+			CALL(7);                                                                               \
+		case 10:                                                                                   \
+			CALL(10);                                                                              \
+		case 13:                                                                                   \
+			CALL(13);                                                                              \
+		case 15:                                                                                   \
+			CALL(15);                                                                              \
+		default:                                                                                   \
+			CALL(lanes);                                                                           \
+	}
+
+#define TARGET
+#define NAMED(name) name##_scalar
+#include "core/lane_runs.h"
+
+#ifdef BF_HAVE_AVX2
+#define TARGET BF_AVX2
+#define NAMED(name) name##_avx2
+#include "core/lane_runs.h"
+#endif
+
+static void
+join_run(const BfLayer *layer, const uint8_t *block, uint32_t offset, uint8_t *run)
+{
+	uint32_t head = bf_block_size(layer) - offset;
+
+	memcpy(run, block + offset, head);
+	memcpy(run + head, block, bf_run_size(layer) - head);
+}
+
 static __attribute__((noinline)) bool
 test_wrapped(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash)
 {
-	uint32_t cells[BF_MAX_LANES];
+	uint8_t run[BF_MAX_LANES * BF_LANE_SIZE];
 
-	bf_run_cells(layer, offset, hash, cells);
-	for (uint32_t lane = 0; lane < layer->hashes; lane++)
-		if ((block[cells[lane] / 8] >> (cells[lane] % 8) & 1) == 0)
-			return false;
-	return true;
+	join_run(layer, block, offset, run);
+	return BF_KERNEL(test_one, run, layer->hashes, hash);
 }
 
 static __attribute__((noinline)) void
 set_wrapped(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash)
 {
-	uint32_t cells[BF_MAX_LANES];
-	uint32_t lanes = layer->hashes;
+	uint8_t run[BF_MAX_LANES * BF_LANE_SIZE];
+	uint32_t head = bf_block_size(layer) - offset;
 
-	bf_run_cells(layer, offset, hash, cells);
-	for (uint32_t lane = 0; lane < lanes; lane++)
-		block[cells[lane] / 8] |= (uint8_t) (1U << (cells[lane] % 8));
+	join_run(layer, block, offset, run);
+	BF_KERNEL(set_one, run, layer->hashes, hash);
+	memcpy(block + offset, run, head);
+	memcpy(block, run + head, bf_run_size(layer) - head);
 }
 
 BF_INLINE bool
@@ -77,7 +120,7 @@ test_block(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash h
 {
 	if (wraps(layer, offset))
 		return test_wrapped(layer, block, offset, hash);
-	return BF_KERNEL(test_run, block + offset, layer->hashes, hash);
+	return BF_KERNEL(test_one, block + offset, layer->hashes, hash);
 }
 
 BF_INLINE void
@@ -86,7 +129,7 @@ set_block(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash)
 	if (wraps(layer, offset))
 		set_wrapped(layer, block, offset, hash);
 	else
-		BF_KERNEL(set_run, block + offset, layer->hashes, hash);
+		BF_KERNEL(set_one, block + offset, layer->hashes, hash);
 }
 
 bool
@@ -101,12 +144,6 @@ bf_block_set(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash)
 	set_block(layer, block, offset, hash);
 }
 
-static inline uint64_t
-block_start(const BfLayer *layer, BfRun run)
-{
-	return run.block * bf_block_size(layer);
-}
-
 BfHash
 bf_lanes_hash(const BfFilter *filter, BfBytes key)
 {
@@ -116,9 +153,9 @@ bf_lanes_hash(const BfFilter *filter, BfBytes key)
 bool
 bf_lanes_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 {
-	BfRun run = bf_locate_run(layer, key->hash);
+	uint32_t offset = bf_locate_run(layer, key->hash).offset;
 
-	return test_block(layer, layer->data + block_start(layer, run), run.offset, key->hash);
+	return test_block(layer, layer->data + run_start(layer, key->hash) - offset, offset, key->hash);
 }
 
 bool
@@ -126,7 +163,7 @@ bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *
 					 BfSource *source)
 {
 	BfRun run = bf_locate_run(layer, key->hash);
-	uint64_t start = block_start(layer, run);
+	uint64_t start = run.block * bf_block_size(layer);
 
 	/* One read of the whole block costs less than two of its ends. */
 	if (wraps(layer, run.offset))
@@ -135,21 +172,31 @@ bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *
 
 	const uint8_t *lanes = source->read(source, layer, start + run.offset, bf_run_size(layer));
 
-	return BF_KERNEL(test_run, lanes, layer->hashes, key->hash);
+	return BF_KERNEL(test_one, lanes, layer->hashes, key->hash);
 }
 
 void
 bf_lanes_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
-	BfRun run = bf_locate_run(layer, key->hash);
+	uint32_t offset = bf_locate_run(layer, key->hash).offset;
 
-	set_block(layer, layer->data + block_start(layer, run), run.offset, key->hash);
+	set_block(layer, layer->data + run_start(layer, key->hash) - offset, offset, key->hash);
+}
+
+void
+bf_lanes_set_many(BfLayer *layer, const BfHash *hashes, int count)
+{
+	BF_KERNEL(set_many, layer, hashes, count);
+}
+
+uint64_t
+bf_lanes_test_many(const BfLayer *layer, const BfHash *hashes, int count)
+{
+	return BF_KERNEL(test_many, layer, hashes, count);
 }
 
 void
 bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
 {
-	BfRun run = bf_locate_run(layer, hash);
-
-	bf_block_prefetch(layer, layer->data + block_start(layer, run), run.offset, to_set);
+	bf_block_prefetch(layer, layer->data + run_start(layer, hash), 0, to_set);
 }

@@ -20,6 +20,8 @@
 /* One 64-bit word of hash places this many lanes' bits, a byte for each. */
 #define BF_LANES_PER_DRAW 8
 #define BF_DRAW_SIZE ((size_t) BF_LANES_PER_DRAW * BF_LANE_SIZE)
+/* A test looks at these first. They reject 15 absent keys in 16; fewer would mispredict. */
+#define BF_FIRST_LANES 4
 
 /* Not 0, which hashes the empty key to zero, nor a short key's length, which ties the halves. */
 #define BF_HASH_SEED 0x626c6f6dU
@@ -82,13 +84,8 @@ void bf_block_set(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash 
 BF_INLINE void
 bf_block_prefetch(const BfLayer *layer, const uint8_t *block, uint32_t offset, bool to_set)
 {
-	/* Four lanes reject 15 absent keys in 16. The rare wrapped part is left to miss. */
-	const uint8_t *run = block + offset;
-	uint32_t size = to_set ? bf_run_size(layer) : 4 * BF_LANE_SIZE;
-
-	for (uint32_t at = 0; at < size; at += BF_CACHE_LINE)
-		__builtin_prefetch(run + at);
-	__builtin_prefetch(run + size - 1);
+	/* The rare part that wraps is left to miss. */
+	bf_prefetch_bytes(block + offset, to_set ? bf_run_size(layer) : BF_FIRST_LANES * BF_LANE_SIZE);
 }
 
 /* Checks a layer's bits and hashes, and works out its blocks. */
@@ -100,6 +97,8 @@ bool bf_lanes_test(const BfFilter *filter, const BfLayer *layer, const BfKey *ke
 bool bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
 						  BfSource *source);
 void bf_lanes_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
+void bf_lanes_set_many(BfLayer *layer, const BfHash *hashes, int count);
+uint64_t bf_lanes_test_many(const BfLayer *layer, const BfHash *hashes, int count);
 void bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
 
 #endif

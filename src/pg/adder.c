@@ -50,22 +50,22 @@ bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
 	const BfFilter *filter = &adder->value->filter;
 	BfKey hashed = prepare_key(adder->value, reader, key);
 
-	if (!filter->kind->needs_key_bytes)
-	{
-		bf_filter_prefetch(filter, hashed.hash, true);
-		if (!bf_queue_push(&adder->queue, hashed.hash, &hashed.hash))
-			return;
-	}
-	add_with_growth(adder->value, &hashed);
+	if (filter->kind->needs_key_bytes)
+		add_with_growth(adder->value, &hashed);
+	else if (bf_batch_push(&adder->batch, filter, hashed.hash, true))
+		bf_adder_flush(adder);
 }
 
 void
 bf_adder_flush(BfAdder *adder)
 {
-	BfKey key = {0};
+	BfBatch *batch = &adder->batch;
 
-	while (bf_queue_pop(&adder->queue, &key.hash))
-		add_with_growth(adder->value, &key);
+	if (batch->count > 0 && adder->value->filter.kind->make_room == NULL)
+		bf_batch_set(batch, &adder->value->filter);
+	for (int i = 0; i < batch->count; i++)
+		add_with_growth(adder->value, &(BfKey){.hash = batch->hashes[i]});
+	batch->count = 0;
 }
 
 void

@@ -1,12 +1,10 @@
 /* The probing functions. */
 #include "postgres.h"
 
+#include "core/batch.h"
 #include "pg/key_array.h"
 #include "pg/keys.h"
 #include "pg/probe.h"
-
-/* Keys that are prefetched together: enough to span a memory stall. */
-#define BATCH_SIZE 32
 
 typedef struct CallSite
 {
@@ -69,7 +67,7 @@ typedef struct ArrayProbe
 	bool *answers; /* by position in the array, or NULL if only the totals matter */
 	int found;
 	int missing;
-	bool mostly_found; /* in the last batch; a member's bits are all read, a stranger's are not */
+	BfBatch batch;
 } ArrayProbe;
 
 static void
@@ -98,33 +96,35 @@ probe_batch(ArrayProbe *state)
 {
 	const BfFilter *filter = state->probe.filter;
 	bool can_wait = bf_has_arrays(filter) && !filter->kind->needs_key_bytes;
-	int found_before = state->found;
-	BfKey waiting[BATCH_SIZE];
-	int indexes[BATCH_SIZE];
-	int count = 0;
+	int indexes[BF_BATCH_SIZE] = {0};
 	int read = 0;
 	Datum value;
 
-	for (; read < BATCH_SIZE && bf_key_array_next(&state->keys, &value); read++)
+	for (; read < BF_BATCH_SIZE && bf_key_array_next(&state->keys, &value); read++)
 	{
 		BfBytes bytes;
 
-		indexes[count] = state->keys.index;
 		if (!bf_read_key(state->reader, value, &bytes))
 		{
-			record(state, indexes[count], false);
+			record(state, state->keys.index, false);
 			continue;
 		}
-		waiting[count] = bf_make_key(filter, bytes);
+
+		BfKey key = bf_make_key(filter, bytes);
+
+		indexes[state->batch.count] = state->keys.index;
 		if (can_wait)
-			bf_filter_prefetch(filter, waiting[count++].hash, state->mostly_found);
+			bf_batch_push(&state->batch, filter, key.hash, false);
 		else
-			record(state, indexes[count], bf_probe_test(state->probe, &waiting[count]));
+			record(state, state->keys.index, bf_probe_test(state->probe, &key));
 	}
-	for (int i = 0; i < count; i++)
-		record(state, indexes[i], bf_filter_test(filter, &waiting[i]));
-	state->mostly_found = state->found - found_before > BATCH_SIZE / 8;
-	return read == BATCH_SIZE;
+
+	int waiting = state->batch.count;
+	uint64 found = waiting > 0 ? bf_batch_test(&state->batch, filter) : 0;
+
+	for (int i = 0; i < waiting; i++)
+		record(state, indexes[i], (found >> i & 1) != 0);
+	return read == BF_BATCH_SIZE;
 }
 
 /* SQL's ANY (decisive is true) and ALL (false): a NULL key makes an undecided answer NULL. */

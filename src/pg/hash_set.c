@@ -114,27 +114,26 @@ bf_hash_set_add(BfHashSet *set, BfHash hash)
 		__builtin_prefetch(home);
 		__builtin_prefetch(home + BF_CACHE_LINE);
 	}
-	if (bf_queue_push(&set->queue, hash, &hash))
-		insert(set, hash);
+	set->waiting.hashes[set->waiting.count++] = hash;
+	if (set->waiting.count == BF_BATCH_SIZE)
+		(void) bf_hash_set_count(set);
 }
 
 int64
 bf_hash_set_count(BfHashSet *set)
 {
-	BfHash hash;
-
-	while (bf_queue_pop(&set->queue, &hash))
-		insert(set, hash);
+	for (int i = 0; i < set->waiting.count; i++)
+		insert(set, set->waiting.hashes[i]);
+	set->waiting.count = 0;
 	return set->count;
 }
 
 void
 bf_hash_set_copy_to(BfHashSet *set, BfFilter *filter)
 {
-	BfKey key = {0};
+	/* No prefetching: these hashes come in the order of the filter's blocks. */
+	BfBatch batch = {.count = bf_hash_set_count(set) > 0 && set->has_zero};
 
-	if (bf_hash_set_count(set) > 0 && set->has_zero)
-		filter->kind->set(filter, filter->layers, &key);
 	for (int i = 0; i < BF_SEGMENT_COUNT; i++)
 	{
 		const BfHashSegment *segment = &set->segments[i];
@@ -142,9 +141,11 @@ bf_hash_set_copy_to(BfHashSet *set, BfFilter *filter)
 		CHECK_FOR_INTERRUPTS();
 		for (uint32 at = 0; at < segment->size; at++)
 		{
-			key.hash = segment->slots[at];
-			if (!is_zero(key.hash))
-				filter->kind->set(filter, filter->layers, &key);
+			batch.hashes[batch.count] = segment->slots[at];
+			batch.count += !is_zero(segment->slots[at]);
+			if (batch.count == BF_BATCH_SIZE)
+				bf_batch_set(&batch, filter);
 		}
 	}
+	bf_batch_set(&batch, filter);
 }

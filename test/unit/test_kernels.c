@@ -1,6 +1,7 @@
 /* Scalar and vector kernels against plain loops. */
 #include <math.h>
 
+#include "core/batch.h"
 #include "core/bits.h"
 #include "core/cpu.h"
 #include "core/lanes.h"
@@ -65,6 +66,41 @@ test_runs(const char *kernels)
 			faults += count_run_faults(&layer, offset, random_hash(&seed));
 	}
 	CHECK(faults == 0, "%s: runs of 1 to 64 lanes at every offset, wrapped too", kernels);
+}
+
+static void
+test_batches(const char *kernels, Init init)
+{
+	int faults = 0;
+
+	for (int halvings = 1; halvings <= 20; halvings++)
+	{
+		BfFilter singly = new_filter(init, 3000, ldexp(1, -halvings));
+		BfFilter batched = new_filter(init, 3000, ldexp(1, -halvings));
+		BfBatch batch = {0};
+
+		add_numbers(&singly, 0, 6000);
+		for (uint64_t i = 0; i < 6000; i++)
+			if (bf_batch_push(&batch, &batched, number_key(&batched, i).hash, true))
+				bf_batch_set(&batch, &batched);
+		bf_batch_set(&batch, &batched);
+		faults += digest(&singly) != digest(&batched);
+
+		for (uint64_t first = 5000; first < 8000; first += BF_BATCH_SIZE)
+		{
+			uint64_t expected = 0;
+
+			for (uint64_t i = 0; i < BF_BATCH_SIZE; i++)
+			{
+				bf_batch_push(&batch, &batched, number_key(&batched, first + i).hash, false);
+				expected |= count_found(&singly, first + i, 1) << i;
+			}
+			faults += bf_batch_test(&batch, &batched) != expected;
+		}
+		free_filter(&singly);
+		free_filter(&batched);
+	}
+	CHECK(faults == 0, "%s: batches agree with single keys", kernels);
 }
 
 static unsigned
@@ -166,9 +202,13 @@ int
 main(void)
 {
 	test_runs("scalar");
+	test_batches("scalar", bf_fixed_init);
+	test_batches("scalar", bf_counting_init);
 	test_arrays("scalar");
 	bf_choose_kernels(true);
 	test_runs("best");
+	test_batches("best", bf_fixed_init);
+	test_batches("best", bf_counting_init);
 	test_arrays("best");
 
 	for (int power = 31; power <= 32; power++)

@@ -1,0 +1,122 @@
+"""Counting and scalable filters, unions, and the aggregates that size themselves."""
+
+from __future__ import annotations
+
+import sys
+
+import harness
+from harness import ERROR_RATE, KEYS, Session, floor_query, heading, report
+
+FIXED = f"bf_agg(url, {KEYS}, {ERROR_RATE})"
+DISTINCT = f"bf_agg(url, {ERROR_RATE})"
+COUNTING = f"bf_add_agg(bf_create_counting({KEYS}, {ERROR_RATE}), url)"
+SCALABLE = f"bf_add_agg(bf_create_scalable(1000, {ERROR_RATE}), url)"
+DAYS = 365
+KEYS_IN_ONE_MB = 405_000
+
+
+def build(aggregate: str, table: str = "urls") -> str:
+    return f"SELECT {aggregate} IS NULL FROM {table}"
+
+
+def store(session: Session, name: str, aggregate: str) -> float:
+    """Keeps the filter in the table `filters`, and gives its size."""
+    session.run(f"INSERT INTO filters SELECT '{name}', {aggregate} FROM urls")
+    return session.number(f"SELECT (bf_info(f)).size_bytes FROM filters WHERE name = '{name}'")
+
+
+def probe(name: str) -> str:
+    filter_query = f"SELECT f FROM filters WHERE name = '{name}'"
+    return f"SELECT count(*) FROM urls WHERE bf_contains(({filter_query}), url)"
+
+
+def fixed_size(session: Session) -> float:
+    return session.number(f"SELECT size_bytes FROM bf_estimate({KEYS}, {ERROR_RATE})")
+
+
+def self_sizing(session: Session) -> None:
+    heading("bf_agg without a capacity, on 5 million URLs")
+    size = store(session, "distinct", DISTINCT)
+    report("size / a filter made for the exact count", size / fixed_size(session), at_most=1.02)
+    times = session.best({"fixed": build(FIXED), "distinct": build(DISTINCT)})
+    report("time / bf_agg with a capacity", times["distinct"] / times["fixed"], at_most=2)
+    # Just past 3/4 of a power of two, the set of hashes has doubled and is at its emptiest.
+    for keys in (KEYS, 3_160_000):
+        query = build(DISTINCT, f"(SELECT url FROM urls LIMIT {keys}) u")
+        memory = harness.peak_memory(query, warm_up=build("bf_agg(url, 10000000, 0.9)"))
+        report(f"peak memory, {keys:,} distinct keys", memory / keys, "B/key", at_most=48)
+
+
+def counting(session: Session) -> None:
+    heading("A counting filter beside a fixed one")
+    report(
+        "size", store(session, "counting", COUNTING) / store(session, "fixed", FIXED), at_most=4.1
+    )
+    times = session.best({"fixed": build(FIXED), "counting": build(COUNTING)})
+    report("time to add", times["counting"] / times["fixed"], at_most=2)
+    times = session.best({name: probe(name) for name in ("fixed", "counting")})
+    report("time to probe for members", times["counting"] / times["fixed"], at_most=2)
+
+
+def growth(session: Session) -> None:
+    heading("A scalable filter grown from 1,000 to 5 million keys")
+    report("size / fixed", store(session, "scalable", SCALABLE) / fixed_size(session), at_most=3)
+
+    heading("Time for 5 million rows / time for 500,000")
+    session.create_urls("tenth", 0, KEYS // 10)
+    aggregates = {
+        "bf_agg with a capacity": FIXED,
+        "bf_agg without one": DISTINCT,
+        "bf_add_agg, counting": COUNTING,
+        "bf_add_agg, scalable": SCALABLE,
+    }
+    queries = {name: build(aggregate, "{}") for name, aggregate in aggregates.items()}
+    for name, query in ({"the floor": floor_query("{}")} | queries).items():
+        times = session.best({table: query.format(table) for table in ("urls", "tenth")}, rounds=3)
+        report(
+            name, times["urls"] / times["tenth"], note=f"{times['urls'] / KEYS * 1e9:.0f} ns a key"
+        )
+
+
+def unions(session: Session) -> None:
+    heading(f"{DAYS} stored filters of 1 MB")
+    session.run(
+        f"CREATE UNLOGGED TABLE days AS SELECT day, (SELECT bf_agg(i, {KEYS_IN_ONE_MB}, {ERROR_RATE})"
+        f" FROM generate_series(day, day + 1000) i) f FROM generate_series(1, {DAYS}) day"
+    )
+    # The server's get_byte() reads its argument whole, and does nothing more.
+    fetch = "SELECT sum(pg_temp.first_byte(f, 0)) FROM days"
+    session.run(
+        "CREATE FUNCTION pg_temp.first_byte(bloomfilter, int) RETURNS int"
+        " LANGUAGE internal STRICT AS 'byteaGetByte'"
+    )
+    for aggregate in ("bf_union_agg", "bf_intersect_agg"):
+        query = build(f"{aggregate}(f)", "days")
+        tenth = f"{query} WHERE day <= {DAYS // 10}"
+        times = session.best({"fetch": fetch, "all": query, "tenth": tenth})
+        note = f"ten times the filters take {times['all'] / times['tenth']:.1f}x"
+        report(
+            f"{aggregate} / fetching them", times["all"] / times["fetch"], at_most=1.3, note=note
+        )
+
+
+def cardinality(session: Session) -> None:
+    heading("bf_cardinality, from 100,000 keys to the capacity of 5 million")
+    counts = (100_000, 300_000, 1_000_000, 3_000_000, KEYS)
+    query = f"SELECT bf_cardinality({FIXED}) FROM (SELECT url FROM urls LIMIT {{}}) u"
+    error = max(abs(session.number(query.format(keys)) / keys - 1) for keys in counts)
+    report("largest error", 100 * error, "%", at_most=1)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (self_sizing, counting, growth, unions, cardinality)}
+    harness.configure_server()
+    with Session() as session:
+        session.create_urls("urls", 0)
+        session.run("CREATE UNLOGGED TABLE filters (name text, f bloomfilter)")
+        for name in sys.argv[1:] or parts:
+            parts[name](session)
+
+
+if __name__ == "__main__":
+    main()
