@@ -7,7 +7,7 @@
 #include <time.h>
 
 #include "contender.h"
-#include "core/batch.h"
+#include "core/hash_batch.h"
 #include "core/cpu.h"
 #include "core/lanes.h"
 #include "core/native.h"
@@ -60,24 +60,24 @@ hash_of(const uint64_t *key)
 static void
 add(const uint64_t *keys, uint64_t count)
 {
-	BfBatch batch = {0};
+	BfHashBatch batch = {0};
 
 	for (uint64_t i = 0; i < count; i++)
-		if (bf_batch_push(&batch, &filter, hash_of(&keys[i]), true))
-			bf_batch_set(&batch, &filter);
-	bf_batch_set(&batch, &filter);
+		if (bf_hash_batch_push(&batch, &filter, hash_of(&keys[i]), true))
+			bf_hash_batch_set(&batch, &filter);
+	bf_hash_batch_set(&batch, &filter);
 }
 
 static uint64_t
 count_found(const uint64_t *keys, uint64_t count)
 {
-	BfBatch batch = {0};
+	BfHashBatch batch = {0};
 	uint64_t total = 0;
 
 	for (uint64_t i = 0; i < count; i++)
-		if (bf_batch_push(&batch, &filter, hash_of(&keys[i]), false))
-			total += (uint64_t) __builtin_popcountll(bf_batch_test(&batch, &filter));
-	return total + (uint64_t) __builtin_popcountll(bf_batch_test(&batch, &filter));
+		if (bf_hash_batch_push(&batch, &filter, hash_of(&keys[i]), false))
+			total += (uint64_t) __builtin_popcountll(bf_hash_batch_test(&batch, &filter));
+	return total + (uint64_t) __builtin_popcountll(bf_hash_batch_test(&batch, &filter));
 }
 
 static double

@@ -52,17 +52,17 @@ bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
 
 	if (filter->kind->needs_key_bytes)
 		add_with_growth(adder->value, &hashed);
-	else if (bf_batch_push(&adder->batch, filter, hashed.hash, true))
+	else if (bf_hash_batch_push(&adder->batch, filter, hashed.hash, true))
 		bf_adder_flush(adder);
 }
 
 void
 bf_adder_flush(BfAdder *adder)
 {
-	BfBatch *batch = &adder->batch;
+	BfHashBatch *batch = &adder->batch;
 
 	if (batch->count > 0 && adder->value->filter.kind->make_room == NULL)
-		bf_batch_set(batch, &adder->value->filter);
+		bf_hash_batch_set(batch, &adder->value->filter);
 	for (int i = 0; i < batch->count; i++)
 		add_with_growth(adder->value, &(BfKey){.hash = batch->hashes[i]});
 	batch->count = 0;

@@ -2,7 +2,7 @@
 #ifndef BF_ADDER_H
 #define BF_ADDER_H
 
-#include "core/batch.h"
+#include "core/hash_batch.h"
 #include "pg/keys.h"
 #include "pg/value.h"
 
@@ -13,7 +13,7 @@ void bf_value_add(BfValue *value, BfKeyReader *reader, Datum key);
 typedef struct BfAdder
 {
 	BfValue *value;
-	BfBatch batch;
+	BfHashBatch batch;
 } BfAdder;
 
 void bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key);

@@ -1,7 +1,7 @@
 /* The probing functions. */
 #include "postgres.h"
 
-#include "core/batch.h"
+#include "core/hash_batch.h"
 #include "pg/key_array.h"
 #include "pg/keys.h"
 #include "pg/probe.h"
@@ -67,7 +67,7 @@ typedef struct ArrayProbe
 	bool *answers; /* by position in the array, or NULL if only the totals matter */
 	int found;
 	int missing;
-	BfBatch batch;
+	BfHashBatch batch;
 } ArrayProbe;
 
 static void
@@ -114,13 +114,13 @@ probe_batch(ArrayProbe *state)
 
 		indexes[state->batch.count] = state->keys.index;
 		if (can_wait)
-			bf_batch_push(&state->batch, filter, key.hash, false);
+			bf_hash_batch_push(&state->batch, filter, key.hash, false);
 		else
 			record(state, state->keys.index, bf_probe_test(state->probe, &key));
 	}
 
 	int waiting = state->batch.count;
-	uint64 found = waiting > 0 ? bf_batch_test(&state->batch, filter) : 0;
+	uint64 found = waiting > 0 ? bf_hash_batch_test(&state->batch, filter) : 0;
 
 	for (int i = 0; i < waiting; i++)
 		record(state, indexes[i], (found >> i & 1) != 0);

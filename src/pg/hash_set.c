@@ -132,7 +132,7 @@ void
 bf_hash_set_copy_to(BfHashSet *set, BfFilter *filter)
 {
 	/* No prefetching: these hashes come in the order of the filter's blocks. */
-	BfBatch batch = {.count = bf_hash_set_count(set) > 0 && set->has_zero};
+	BfHashBatch batch = {.count = bf_hash_set_count(set) > 0 && set->has_zero};
 
 	for (int i = 0; i < BF_SEGMENT_COUNT; i++)
 	{
@@ -144,8 +144,8 @@ bf_hash_set_copy_to(BfHashSet *set, BfFilter *filter)
 			batch.hashes[batch.count] = segment->slots[at];
 			batch.count += !is_zero(segment->slots[at]);
 			if (batch.count == BF_BATCH_SIZE)
-				bf_batch_set(&batch, filter);
+				bf_hash_batch_set(&batch, filter);
 		}
 	}
-	bf_batch_set(&batch, filter);
+	bf_hash_batch_set(&batch, filter);
 }

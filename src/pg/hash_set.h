@@ -6,7 +6,7 @@
 #ifndef BF_HASH_SET_H
 #define BF_HASH_SET_H
 
-#include "core/batch.h"
+#include "core/hash_batch.h"
 
 #define BF_SEGMENT_BITS 4
 #define BF_SEGMENT_COUNT (1 << BF_SEGMENT_BITS)
@@ -24,7 +24,7 @@ typedef struct BfHashSet
 	MemoryContext context;
 	int64 count;
 	bool has_zero;
-	BfBatch waiting;
+	BfHashBatch waiting;
 	BfHashSegment segments[BF_SEGMENT_COUNT];
 } BfHashSet;
 

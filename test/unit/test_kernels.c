@@ -1,7 +1,7 @@
 /* Scalar and vector kernels against plain loops. */
 #include <math.h>
 
-#include "core/batch.h"
+#include "core/hash_batch.h"
 #include "core/bits.h"
 #include "core/cpu.h"
 #include "core/lanes.h"
@@ -77,13 +77,13 @@ test_batches(const char *kernels, Init init)
 	{
 		BfFilter singly = new_filter(init, 3000, ldexp(1, -halvings));
 		BfFilter batched = new_filter(init, 3000, ldexp(1, -halvings));
-		BfBatch batch = {0};
+		BfHashBatch batch = {0};
 
 		add_numbers(&singly, 0, 6000);
 		for (uint64_t i = 0; i < 6000; i++)
-			if (bf_batch_push(&batch, &batched, number_key(&batched, i).hash, true))
-				bf_batch_set(&batch, &batched);
-		bf_batch_set(&batch, &batched);
+			if (bf_hash_batch_push(&batch, &batched, number_key(&batched, i).hash, true))
+				bf_hash_batch_set(&batch, &batched);
+		bf_hash_batch_set(&batch, &batched);
 		faults += digest(&singly) != digest(&batched);
 
 		for (uint64_t first = 5000; first < 8000; first += BF_BATCH_SIZE)
@@ -92,10 +92,10 @@ test_batches(const char *kernels, Init init)
 
 			for (uint64_t i = 0; i < BF_BATCH_SIZE; i++)
 			{
-				bf_batch_push(&batch, &batched, number_key(&batched, first + i).hash, false);
+				bf_hash_batch_push(&batch, &batched, number_key(&batched, first + i).hash, false);
 				expected |= count_found(&singly, first + i, 1) << i;
 			}
-			faults += bf_batch_test(&batch, &batched) != expected;
+			faults += bf_hash_batch_test(&batch, &batched) != expected;
 		}
 		free_filter(&singly);
 		free_filter(&batched);

@@ -1,7 +1,7 @@
-#include "core/batch.h"
+#include "core/hash_batch.h"
 
 void
-bf_batch_set(BfBatch *batch, BfFilter *filter)
+bf_hash_batch_set(BfHashBatch *batch, BfFilter *filter)
 {
 	BfLayer *layer = bf_newest_layer(filter);
 
@@ -14,7 +14,7 @@ bf_batch_set(BfBatch *batch, BfFilter *filter)
 }
 
 uint64_t
-bf_batch_test(BfBatch *batch, const BfFilter *filter)
+bf_hash_batch_test(BfHashBatch *batch, const BfFilter *filter)
 {
 	uint64_t found = 0;
 
