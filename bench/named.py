@@ -1,0 +1,183 @@
+"""Named filters under pgbench, beside a table, and beside RedisBloom if REDISBLOOM is its path."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import (
+    ERROR_RATE,
+    KEYS,
+    Session,
+    best_of,
+    configure_server,
+    heading,
+    report,
+    url,
+)
+
+BATCH = 1000
+BATCHES = KEYS // BATCH
+STATEMENTS = 30_000
+NEXT_BATCH = "\\set n :n + 1\n"
+
+
+def pgbench(script: str, transactions: int) -> float:
+    """Seconds a transaction, for one client with prepared statements."""
+    options = ["-n", "-M", "prepared", "-D", "n=0", "-t", str(transactions), "-f", "-"]
+    output = subprocess.run(
+        ["pgbench", *options], input=script, text=True, check=True, stdout=subprocess.PIPE
+    ).stdout
+    return 1 / float(re.findall(r"tps = ([\d.]+)", output)[-1])
+
+
+def per_key(statement: str) -> float:
+    """Seconds a key, when the statement is run on every batch."""
+    return pgbench(f"{NEXT_BATCH}{statement} FROM batches WHERE id = :n", BATCHES) / BATCH
+
+
+def create_batches(session: Session) -> None:
+    """The URLs in a shuffled order, as a crawler meets them."""
+    session.run("CREATE UNLOGGED TABLE batches (id int PRIMARY KEY, urls text[])")
+    session.run("ALTER TABLE batches ALTER urls SET STORAGE external")
+    shuffled = url(f"(id * {BATCH}::bigint + i) * 2654435761 % {KEYS}")
+    session.run(
+        f"INSERT INTO batches SELECT id, ARRAY(SELECT {shuffled}"
+        f" FROM generate_series(1, {BATCH}) i) FROM generate_series(1, {BATCHES}) id"
+    )
+    session.run("ANALYZE batches")
+
+
+def measure_adds(session: Session) -> float:
+    def fill(name: str) -> float:
+        session.run(f"SELECT bf.drop('{name}')")
+        unlogged = name == "unlogged"
+        session.run(f"SELECT bf.reserve('{name}', {ERROR_RATE}, {KEYS}, unlogged => {unlogged})")
+        return per_key(f"SELECT bf.madd('{name}', urls)")
+
+    seconds = best_of({"logged": "seen", "unlogged": "unlogged"}, fill, rounds=2)
+    session.run("CREATE TABLE seen_table (url text PRIMARY KEY)")
+    insert = "INSERT INTO seen_table SELECT unnest(urls) FROM batches WHERE id = :n"
+    table = pgbench(f"{NEXT_BATCH}{insert} ON CONFLICT DO NOTHING", BATCHES) / BATCH
+    sizes = [session.number(f"SELECT pg_total_relation_size('{t}')") for t in ("seen", "seen_table")]
+    session.run("DROP TABLE seen_table")
+
+    report("INSERT ... ON CONFLICT DO NOTHING, a key", table * 1e6, "us")
+    for name, figure in seconds.items():
+        report(f"bf.madd, {name}, a key", figure * 1e6, "us")
+    report("bf.madd, logged, against the table", table / seconds["logged"], at_least=5)
+    report("bf.madd, unlogged against logged", seconds["logged"] / seconds["unlogged"], at_least=2)
+    note = f"{sizes[0] / 1e6:.1f} MB and {sizes[1] / 1e6:.0f} MB"
+    report("Size of the table and its index against it", sizes[1] / sizes[0], at_least=50, note=note)
+    return seconds["logged"]
+
+
+def measure_probes(session: Session) -> float:
+    key = f"\\set i random(0, {2 * KEYS})\n"
+    scripts = {"floor": f"{key}SELECT 1", "exists": f"{key}SELECT bf.exists('seen', {url(':i')})"}
+    statement = best_of(scripts, lambda script: pgbench(script, STATEMENTS))
+    note = f"{statement['exists'] * 1e6:.1f} us"
+    ratio = statement["floor"] / statement["exists"]
+    report("bf.exists, prepared, against the rate of SELECT 1", ratio, at_least=0.8, note=note)
+
+    session.create_urls("probes", KEYS // 2)
+    session.run("CREATE TABLE stored AS SELECT bf.get('seen') f")
+    session.run("SET bloomfilter.lookahead = off")
+    count = "SELECT count(*) FROM probes WHERE"
+    scan = session.best(
+        {
+            "value": f"{count} bf_contains((SELECT f FROM stored), url)",
+            "named": f"{count} bf.exists('seen', url)",
+        },
+        rounds=3,
+    )
+    note = f"{scan['named'] / KEYS * 1e9:.0f} ns a row"
+    ratio = scan["named"] / scan["value"]
+    report("bf.exists in a scan, against a row-at-a-time bf_contains", ratio, at_most=2, note=note)
+
+    seconds = per_key("SELECT bf.mexists('seen', urls)")
+    report("bf.mexists, a key", seconds * 1e6, "us")
+    return seconds
+
+
+def measure_wal(session: Session) -> None:
+    """The most that one add and its commit write, once the key's page has had its image."""
+    for capacity in (1000, KEYS, 100 * KEYS):
+        session.run(f"SELECT bf.reserve('wal', {ERROR_RATE}, {capacity})")
+        session.run("SELECT bf.add('wal', -1)")
+        sizes = []
+        for key in range(10_000):
+            before = session.value("SELECT pg_current_wal_insert_lsn()")
+            session.run(f"SELECT bf.add('wal', {key})")
+            size = session.number(f"SELECT pg_current_wal_insert_lsn() - '{before}'")
+            if size < 1000:
+                sizes.append(size)
+            if len(sizes) == 20:
+                break
+        report(f"WAL for one add, capacity {capacity:,}", max(sizes), "bytes", at_most=300)
+        session.run("SELECT bf.drop('wal')")
+
+
+def encode(*words: str) -> bytes:
+    strings = "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
+    return f"*{len(words)}\r\n{strings}".encode()
+
+
+@contextmanager
+def redis_server(module: str) -> Iterator[socket.socket]:
+    """A private server that syncs before every reply, as PostgreSQL does at a commit."""
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory) / "socket"
+        command = ["redis-server", "--port", "0", "--unixsocket", str(path), "--dir", directory]
+        command += ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        command += ["--auto-aof-rewrite-percentage", "0", "--loadmodule", module]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+            try:
+                while not path.exists():
+                    if server.poll() is not None:
+                        raise RuntimeError(f"redis-server did not start with {module}")
+                    time.sleep(0.05)
+                with socket.socket(socket.AF_UNIX) as connection:
+                    connection.connect(str(path))
+                    yield connection
+            finally:
+                server.terminate()
+
+
+def measure_redis(session: Session, module: str, ours: dict[str, float]) -> None:
+    batches = session.rows("SELECT array_to_string(urls, E'\\t') FROM batches ORDER BY id")
+    reply_size = len(f"*{BATCH}\r\n") + BATCH * len(":1\r\n")
+    with redis_server(module) as redis:
+        redis.sendall(encode("BF.RESERVE", "seen", str(ERROR_RATE), str(KEYS)))
+        assert redis.recv(100) == b"+OK\r\n"
+        for command, our_seconds in ours.items():
+            requests = [encode(command, "seen", *batch) for batch in batches]
+            start = time.perf_counter()
+            for request in requests:
+                redis.sendall(request)
+                assert redis.recv(reply_size, socket.MSG_WAITALL).startswith(b"*")
+            seconds = (time.perf_counter() - start) / KEYS
+            report(f"RedisBloom {command}, a key", seconds * 1e6, "us")
+            report(f"{command.lower()} against RedisBloom's rate", seconds / our_seconds)
+
+
+def main() -> None:
+    configure_server()
+    heading(f"Named filters: {KEYS:,} URLs at {ERROR_RATE:g}, batches of {BATCH:,}, one client")
+    with Session() as session:
+        create_batches(session)
+        ours = {"BF.MADD": measure_adds(session), "BF.MEXISTS": measure_probes(session)}
+        measure_wal(session)
+        if module := os.environ.get("REDISBLOOM"):
+            measure_redis(session, module, ours)
+
+
+if __name__ == "__main__":
+    main()
