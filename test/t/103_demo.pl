@@ -1,0 +1,60 @@
+# The demo, on generated URLs and on the untidy lists that people have.
+use strict;
+use warnings FATAL => 'all';
+
+use Bloom::Test;
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = start_node('demo');
+my $directory = PostgreSQL::Test::Utils::tempdir;
+my $database = 'demo0';
+
+# Runs the demo in a new database, on a file with these bytes if any. Gives all that it printed.
+sub demo
+{
+	my ($bytes) = @_;
+	my @file = defined $bytes ? "$directory/it's a list $database" : ();
+
+	append_to_file($file[0], $bytes) if @file;
+	create_database($node, ++$database);
+	local @ENV{qw(PGHOST PGPORT PGDATABASE DEMO_SIZE)} = ($node->host, $node->port, $database, 20000);
+	IPC::Run::run([ 'scripts/demo/run', @file ], '>&', \my $output);
+	return $output;
+}
+
+sub loaded_keys
+{
+	my $hex = sql($node, "SELECT encode(convert_to(url, 'UTF8'), 'hex') FROM blacklist", $database);
+
+	return [ map { pack 'H*', $_ } split /\n/, $hex ];
+}
+
+my $output = demo();
+
+like($output, qr/blacklist of 20000 keys, checked against 40000 visits/, 'it states the job');
+like($output, qr/exact join .*\| +20000$/m, 'the exact join flags the listed visits');
+like($output, qr/Listed keys missed: 0$/m, 'no key is missed');
+like($output, qr/False positives: \d in 20000, a rate of 0\.000/, 'the rate is near that asked for');
+like($output, qr/named filter .*\| +(1999|2000)\n.*digests .*\| +2000$/m,
+	'the crawler finds each page new once');
+
+my @keys = ('first', 'back\\slash\\n', '\\.', '\\N', q{"it's"}, "a\ttab", ' spaced ', "caf\xc3\xa9");
+my %files = (
+	'LF' => join("\n", @keys) . "\n",
+	'a BOM, CRLF and no last line break' => "\xef\xbb\xbf" . join("\r\n", @keys),
+	'CR' => join("\r", @keys) . "\r",
+	'blank lines' => "\n" . join("\n\r\n \t\n", @keys) . "\n\n");
+
+for my $name (sort keys %files)
+{
+	like(demo($files{$name}), qr/blacklist of 8 keys.*missed: 0\n.*new pages/s, "$name: it runs");
+	is_deeply(loaded_keys(), \@keys, "$name: the keys are right");
+}
+
+like(demo("a\nb\na\n"), qr/blacklist of 2 keys/, 'a repeated key counts once');
+like(demo("\n\n"), qr/has no keys/, 'an empty list is refused');
+like(demo("a\ncaf\xe9\n"), qr/line 2.*must be UTF-8/s, 'another encoding is refused, with the line');
+
+done_testing();
