@@ -5,6 +5,7 @@ ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 MODULE_big = bloomfilter
 OBJS = $(patsubst $(ROOT)/%.c,%.o,$(sort $(wildcard $(ROOT)/src/*.c $(ROOT)/src/*/*.c)))
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
+DATA = $(filter-out $(DATA_built),$(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/$(EXTENSION)--*.sql)))
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 REGRESS = $(basename $(notdir $(sort $(wildcard $(ROOT)/expected/*.out))))
