@@ -1,0 +1,22 @@
+-- Strings that a collation calls equal must not be silently different keys.
+SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS lacks_icu \gset
+\if :lacks_icu
+\quit
+\endif
+SET client_min_messages = warning;
+CREATE COLLATION any_case (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+CREATE TABLE names (name text COLLATE any_case);
+INSERT INTO names VALUES ('Ann');
+
+SELECT bf_agg(name, 10, 0.01) FROM names;
+\set VERBOSITY terse
+SELECT bf_agg(name) FROM names;
+SELECT bf_add_agg(bf_create(10), name) FROM names;
+SELECT bf_create(10) || name FROM names;
+SELECT bf_create(10) @> name FROM names;
+SELECT count(*) FROM names WHERE name <@ bf_create(10);
+SELECT bf_contains_any(bf_create(10), ARRAY[name]) FROM names;
+SELECT bf_create(10) || lower(name) COLLATE "C" @> 'ann' AS normalized FROM names;
+
+DROP TABLE names;
+DROP COLLATION any_case;
