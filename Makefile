@@ -8,7 +8,7 @@ DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 DATA = $(filter-out $(DATA_built),$(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/$(EXTENSION)--*.sql)))
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
-REGRESS = $(basename $(notdir $(sort $(wildcard $(ROOT)/expected/*.out))))
+REGRESS = $(filter-out %_1,$(basename $(notdir $(sort $(wildcard $(ROOT)/expected/*.out)))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
 # A fused multiply-add rounds differently, and sizes must agree on every machine.

@@ -25,10 +25,15 @@ UPDATE whole SET whole = (SELECT bf_add_agg(whole, key) FROM keys WHERE i < 0);
 UPDATE whole SET whole = (SELECT bf_add_agg(whole, key) FROM keys WHERE i < 100);
 SELECT whole = (SELECT bf_agg(key, 0.01) FROM keys) AS keys_survive FROM whole;
 
+SELECT bf_add_agg(f, key) = (TABLE whole) AS filter_from_a_join
+FROM (SELECT bf_agg(key, 20000, 0.01) FROM keys WHERE i < 9) built (f), keys;
+
 -- Parameters that are missing, or that change within a group.
 SELECT bf_add_agg(bf_create(10) || i, i) FROM keys;
 \set VERBOSITY terse
 SELECT bf_add_agg(f, 'a'::text) FROM parts;
+SELECT bf_add_agg((bf_create(100000) || i)::bytea::bloomfilter, i) FROM keys;
+SELECT bf_add_agg((bf_create(10) || i)::bytea::bloomfilter, i) FROM keys;
 SELECT bf_add_agg(NULL, i) FROM keys;
 SELECT bf_agg(i, i, 0.01) FROM keys;
 SELECT bf_agg(i, 10, 0.1 / i) FROM keys;
@@ -70,6 +75,7 @@ SET min_parallel_table_scan_size = 0;
 SET max_parallel_workers_per_gather = 2;
 ANALYZE parts;
 EXPLAIN (COSTS off) SELECT bf_agg(key, 20000, 0.01) FROM keys;
+ALTER TABLE parts SET (parallel_workers = 2);
 EXPLAIN (COSTS off) SELECT bf_union_agg(f), bf_intersect_agg(f) FROM parts;
 SELECT md5(whole::bytea) AS expected FROM whole \gset
 SELECT md5(bf_agg(key, 20000, 0.01)::bytea) = :'expected' AS with_leader FROM keys;

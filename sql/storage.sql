@@ -12,7 +12,7 @@ FROM (VALUES (bf_create(10), 5), (bf_create(10), 6), (bf_create(500), 7), (bf_cr
              (bf_create_scalable(3, 1e-6, 1), 320), (bf_create_scalable(100, 1e-6, 1000), 330))
     v (f, keys);
 INSERT INTO compressed SELECT id, f::bytea FROM stored;
-SELECT id, pg_column_size(s.f) AS stored, pg_column_size(c.f) < pg_column_size(s.f) AS compressed
+SELECT id, length(s.f::bytea) AS size, pg_column_size(c.f) < pg_column_size(s.f) / 2 AS compressed
 FROM stored s JOIN compressed c USING (id) ORDER BY id;
 
 -- OFFSET 0 makes the filter change from one row to the next.

@@ -203,7 +203,7 @@ bf_decode_body_header(BfBytes start, uint64_t body_size, BfKindLookup lookup, Bf
 	if (body_size < expected)
 		return fail_truncated(error);
 	if (body_size > expected)
-		return bf_fail(error, BF_BAD_DATA, "%" PRIu64 " bytes follow the end of the filter",
+		return bf_fail(error, BF_BAD_DATA, "extra bytes (%" PRIu64 ") follow the end of the filter",
 					   body_size - expected);
 	return true;
 }

@@ -5,20 +5,29 @@
 #include "nodes/primnodes.h"
 #include "pg/aggregate.h"
 
-/* A larger datum is known by its address and its first bytes, as it cannot be read for every row.
- */
-#define MAX_COMPARED_SIZE 2048
+/* A datum up to this size, or a TOAST pointer, is compared whole on every row. */
+#define MAX_COMPARED_SIZE 8192
 
 typedef struct AddState
 {
 	BfAdder adder;
+	bool filter_can_vary;
 	uint64 original_checksum;
+	uint64 rows;
 
 	/* The last datum that was found to be the original filter. */
 	const void *address;
-	size_t size;
-	char *start;
+	void *copy; /* NULL if it is too large, or points to an expanded value */
 } AddState;
+
+/* NULL in a window. */
+static Expr *
+filter_expression(FunctionCallInfo fcinfo)
+{
+	Aggref *call = AggGetAggref(fcinfo);
+
+	return call != NULL ? linitial_node(TargetEntry, call->args)->expr : NULL;
+}
 
 static uint64
 checksum_of(Datum filter)
@@ -26,40 +35,57 @@ checksum_of(Datum filter)
 	return bf_checksum(bf_flat_body(PG_DETOAST_DATUM_PACKED(filter)));
 }
 
-static inline size_t
-compared_size(size_t size)
-{
-	return size <= MAX_COMPARED_SIZE ? size : bf_header_size(1);
-}
-
 static void
 remember_datum(AddState *state, const void *datum, MemoryContext context)
 {
+	size_t size = VARSIZE_ANY(datum);
+
+	if (state->copy != NULL)
+		pfree(state->copy);
+	state->copy = NULL;
 	state->address = datum;
-	state->size = VARSIZE_ANY(datum);
-	if (state->start != NULL)
-		pfree(state->start);
-	state->start = memcpy(MemoryContextAlloc(context, compared_size(state->size)), datum,
-						  compared_size(state->size));
+	if (size <= MAX_COMPARED_SIZE &&
+		(!VARATT_IS_EXTERNAL(datum) || VARATT_IS_EXTERNAL_ONDISK(datum)))
+		state->copy = memcpy(MemoryContextAlloc(context, size), datum, size);
 }
 
 static inline bool
-is_remembered(const AddState *state, const void *datum)
+looks_unchanged(const AddState *state, const void *datum)
 {
-	return VARSIZE_ANY(datum) == state->size &&
-		   (state->size <= MAX_COMPARED_SIZE || datum == state->address) &&
-		   memcmp(datum, state->start, compared_size(state->size)) == 0;
+	if (state->copy != NULL)
+		return VARSIZE_ANY(datum) == VARSIZE_ANY(state->copy) &&
+			   memcmp(datum, state->copy, VARSIZE_ANY(datum)) == 0;
+
+	/* Reading it all for every row would be too slow, but addresses are reused: read it ever less
+	 * often. */
+	return datum == state->address && (state->rows & (state->rows - 1)) != 0;
+}
+
+/* The keys of a second filter would be lost without a word. */
+static inline void
+check_same_filter(FunctionCallInfo fcinfo, AddState *state, Datum filter)
+{
+	if (++state->rows > 1 && likely(looks_unchanged(state, DatumGetPointer(filter))))
+		return;
+
+	uint64 checksum = checksum_of(filter);
+
+	if (state->rows > 1 && checksum != state->original_checksum)
+		bf_refuse_aggregate_parameter("the filter", false);
+	state->original_checksum = checksum;
+	remember_datum(state, DatumGetPointer(filter), bf_aggregate_context(fcinfo));
 }
 
 static AddState *
-new_state(Datum filter, MemoryContext context)
+new_state(FunctionCallInfo fcinfo, Datum filter)
 {
+	MemoryContext context = bf_aggregate_context(fcinfo);
 	AddState *state = MemoryContextAllocZero(context, sizeof(AddState));
-	Datum flat = PointerGetDatum(PG_DETOAST_DATUM_PACKED(filter));
+	Expr *expression = filter_expression(fcinfo);
 
-	state->adder.value = bf_value_copy(bf_filter_of(flat), context);
-	state->original_checksum = checksum_of(flat);
-	remember_datum(state, DatumGetPointer(filter), context);
+	state->adder.value = bf_value_for_update(MakeExpandedObjectReadOnlyInternal(filter), context);
+	state->filter_can_vary =
+		expression == NULL || !(IsA(expression, Const) || IsA(expression, Param));
 	return state;
 }
 
@@ -73,16 +99,11 @@ bf_add_agg_transition(PG_FUNCTION_ARGS)
 		bf_refuse_null_filter();
 
 	Datum filter = PG_GETARG_DATUM(1);
-	AddState *state = PG_ARGISNULL(0) ? new_state(filter, bf_aggregate_context(fcinfo))
-									  : (AddState *) PG_GETARG_POINTER(0);
+	AddState *state =
+		PG_ARGISNULL(0) ? new_state(fcinfo, filter) : (AddState *) PG_GETARG_POINTER(0);
 
-	/* The keys of a second filter would be lost without a word. */
-	if (unlikely(!is_remembered(state, DatumGetPointer(filter))))
-	{
-		if (checksum_of(filter) != state->original_checksum)
-			bf_refuse_aggregate_parameter("the filter", false);
-		remember_datum(state, DatumGetPointer(filter), bf_aggregate_context(fcinfo));
-	}
+	if (state->filter_can_vary)
+		check_same_filter(fcinfo, state, filter);
 	if (!PG_ARGISNULL(2))
 		bf_adder_add(&state->adder, reader, PG_GETARG_DATUM(2));
 	PG_RETURN_POINTER(state);
@@ -92,8 +113,7 @@ bf_add_agg_transition(PG_FUNCTION_ARGS)
 static Datum
 filter_without_rows(FunctionCallInfo fcinfo)
 {
-	Aggref *call = AggGetAggref(fcinfo);
-	Expr *filter = call != NULL ? linitial_node(TargetEntry, call->args)->expr : NULL;
+	Expr *filter = filter_expression(fcinfo);
 
 	if (filter == NULL || !IsA(filter, Const))
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
