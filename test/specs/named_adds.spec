@@ -1,0 +1,30 @@
+# Adds are outside transactions: seen at once, kept after ROLLBACK, and never waited for.
+
+setup { SELECT bf.reserve('f', 1e-9, 4); }
+teardown { DROP TABLE f; }
+
+session a
+setup { BEGIN; }
+step a_add_1 { SELECT bf.add('f', 1); }
+step a_add_2 { SELECT bf.add('f', 2); }
+step a_grow { SELECT true = ALL (bf.madd('f', ARRAY(SELECT generate_series(1, 50)))) AS all_new; }
+step a_load { SELECT bf.load('f', 'SELECT generate_series(1, 50)'); }
+step a_commit { COMMIT; }
+step a_rollback { ROLLBACK; }
+
+session b
+setup { BEGIN ISOLATION LEVEL SERIALIZABLE; }
+step b_add_1 { SELECT bf.add('f', 1); }
+step b_add_2 { SELECT bf.add('f', 2); }
+step b_grow { SELECT true = ALL (bf.madd('f', ARRAY(SELECT generate_series(51, 200)))) AS all_new; }
+step b_probe { SELECT bf.mexists('f', ARRAY[1, 2, 50, 999]), bf.card('f'); }
+step b_commit { COMMIT; }
+
+permutation b_probe a_add_1 b_probe b_add_1 a_rollback b_probe b_commit
+
+# The order that would deadlock on a unique index.
+permutation a_add_1 b_add_2 a_add_2 b_add_1 a_commit b_commit
+
+# Growth holds no lock until commit, and is not undone.
+permutation b_probe a_grow b_probe b_grow a_rollback b_probe b_commit
+permutation b_probe a_load b_probe b_grow a_rollback b_probe b_commit
