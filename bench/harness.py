@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -155,3 +156,14 @@ def report(
         verdict = f">= {at_least:g} {'ok' if figure >= at_least else 'MISSED'}"
     number = f"{figure:,.0f}" if abs(figure) >= 1000 else f"{figure:.4g}"
     print(f"{what:<62} {number:>10} {unit:<7} {verdict:<16} {note}".rstrip(), flush=True)
+
+
+def run_core_program(name: str, *arguments: str) -> list[list[str]]:
+    """Builds and runs a program of bench/core, and gives the words of each line."""
+    subprocess.run(["make", "-s", "-f", "bench/core/Makefile", name], check=True)
+    # Gives every filter huge pages, as the extension does.
+    environment = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    output = subprocess.check_output(
+        [f"build/bench/{name}", *arguments], env=environment, text=True
+    )
+    return [line.split() for line in output.splitlines()]

@@ -1,0 +1,108 @@
+/* Measures full filters. Prints: keys, capacity, rate, probes, false positives, members lost. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/cpu.h"
+#include "core/hash_batch.h"
+#include "core/lanes.h"
+#include "core/native.h"
+
+#define URL_PREFIX "https://www.example.com/a/rather/long/path/item?id="
+#define URL_SIZE 64
+#define ABSENT UINT64_C(1000000000000)
+/* Probe until this many false positives are due, over many filters if they are small. */
+#define EXPECTED_FALSE_POSITIVES 100
+#define MIN_PROBES 1000000
+#define KEYS_IN_SMALL_FILTERS 100000
+
+typedef BfHash (*HashNumber)(uint64_t number);
+
+static BfHash
+hash_integer(uint64_t number)
+{
+	uint8_t bytes[sizeof(number)];
+
+	bf_store64(bytes, number);
+	return bf_native_hash((BfBytes){bytes, sizeof(bytes)});
+}
+
+static BfHash
+hash_url(uint64_t number)
+{
+	uint8_t url[URL_SIZE] = URL_PREFIX;
+
+	for (size_t at = URL_SIZE; at-- > sizeof(URL_PREFIX) - 1; number /= 10)
+		url[at] = (uint8_t) ('0' + number % 10);
+	return bf_native_hash((BfBytes){url, URL_SIZE});
+}
+
+static uint64_t
+count_found(const BfFilter *filter, HashNumber hash, uint64_t first, uint64_t count)
+{
+	BfHashBatch batch = {0};
+	uint64_t found = 0;
+
+	for (uint64_t i = 0; i < count; i++)
+		if (bf_hash_batch_push(&batch, filter, hash(first + i), false) || i == count - 1)
+			found += (uint64_t) __builtin_popcountll(bf_hash_batch_test(&batch, filter));
+	return found;
+}
+
+static void
+fill(BfFilter *filter, HashNumber hash, uint64_t first)
+{
+	BfHashBatch batch = {0};
+
+	memset(filter->layers->data, 0, bf_filter_data_size(filter));
+	for (uint64_t i = 0; i < filter->capacity; i++)
+		if (bf_hash_batch_push(&batch, filter, hash(first + i), true))
+			bf_hash_batch_set(&batch, filter);
+	bf_hash_batch_set(&batch, filter);
+}
+
+static void
+measure(const char *name, HashNumber hash, uint64_t capacity, double rate)
+{
+	BfRequest request = {(int64_t) capacity, rate, 0, UINT64_MAX};
+	BfLayer layer;
+	BfFilter filter = {.layers = &layer};
+	BfError error;
+
+	if (!bf_fixed_init(&filter, &request, &error))
+		abort();
+	layer.data = malloc(bf_filter_data_size(&filter));
+	if (layer.data == NULL)
+		abort();
+
+	uint64_t filters = (KEYS_IN_SMALL_FILTERS + capacity - 1) / capacity;
+	uint64_t probes_each = (MIN_PROBES + (uint64_t) (EXPECTED_FALSE_POSITIVES / rate)) / filters;
+	uint64_t checked = capacity < MIN_PROBES ? capacity : MIN_PROBES;
+	uint64_t false_positives = 0;
+	uint64_t lost = 0;
+
+	for (uint64_t i = 0; i < filters; i++)
+	{
+		fill(&filter, hash, i * capacity);
+		lost += checked - count_found(&filter, hash, i * capacity, checked);
+		false_positives += count_found(&filter, hash, ABSENT + i * probes_each, probes_each);
+	}
+	printf("%s %" PRIu64 " %g %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", name, capacity, rate,
+		   filters * probes_each, false_positives, lost);
+	free(layer.data);
+}
+
+int
+main(void)
+{
+	static const double rates[] = {0.5, 1e-2, 1e-4, 1e-6};
+
+	bf_choose_kernels(true);
+	for (size_t i = 0; i < sizeof(rates) / sizeof(rates[0]); i++)
+		for (uint64_t capacity = 1; capacity <= 100000000; capacity *= 100)
+		{
+			measure("URLs", hash_url, capacity, rates[i]);
+			measure("integers", hash_integer, capacity, rates[i]);
+		}
+	return 0;
+}
