@@ -31,6 +31,7 @@ SETTINGS = {
     "shared_buffers": "512MB",
     "max_wal_size": f"{MAX_WAL_GB}GB",
     "wal_buffers": "64MB",
+    "client_min_messages": "notice",
 }
 
 

@@ -32,8 +32,9 @@ NEXT_BATCH = "\\set n :n + 1\n"
 def pgbench(script: str, transactions: int) -> float:
     """Seconds a transaction, for one client with prepared statements."""
     options = ["-n", "-M", "prepared", "-D", "n=0", "-t", str(transactions), "-f", "-"]
+    # pgbench overruns a buffer if a script's last word is a variable.
     output = subprocess.run(
-        ["pgbench", *options], input=script, text=True, check=True, stdout=subprocess.PIPE
+        ["pgbench", *options], input=f"{script};\n", text=True, check=True, stdout=subprocess.PIPE
     ).stdout
     return 1 / float(re.findall(r"tps = ([\d.]+)", output)[-1])
 

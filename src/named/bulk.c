@@ -246,7 +246,7 @@ flush(BfBulk *bulk, bool is_last)
 {
 	BfNamed *named = bulk->named;
 	int layer_count = 0; /* in the previous pass */
-	Pass pass;
+	Pass pass = {0};
 
 	if (bulk->buffer.count == 0)
 		return;
@@ -259,12 +259,13 @@ flush(BfBulk *bulk, bool is_last)
 		bf_lock_layout(named, ShareLock);
 
 		bool same_layer = layer_count == named->layout.filter.layer_count;
+		bool all_are_new = same_layer && pass.quota == 0;
 
 		pass = plan_pass(bulk, same_layer ? &pass : NULL, Max(layer_count - 1, 0));
 		layer_count = named->layout.filter.layer_count;
 
-		/* After a pass, every key in the buffer is known to be new. */
-		bool is_stuck = same_layer && pass.quota == 0;
+		/* Only a pass that added nothing proves that the keys it put back are new. */
+		bool is_stuck = all_are_new && pass.quota == 0;
 
 		if (!is_stuck)
 			run_pass(bulk, &pass);

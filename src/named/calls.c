@@ -168,6 +168,7 @@ bf_named_insert(PG_FUNCTION_ARGS)
 {
 	BfOptions options = bf_default_options;
 	bool nocreate = !PG_ARGISNULL(5) && PG_GETARG_BOOL(5);
+	BfError error;
 
 	if (!PG_ARGISNULL(2))
 		options.capacity = PG_GETARG_INT64(2);
@@ -176,6 +177,8 @@ bf_named_insert(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(4))
 		options.expansion = PG_GETARG_INT32(4);
 	options.nonscaling = !PG_ARGISNULL(6) && PG_GETARG_BOOL(6);
+	if (!bf_check_capacity_and_rate(options.capacity, options.error_rate, &error))
+		bf_raise(&error);
 	return add_keys(fcinfo, nocreate ? NULL : &options);
 }
 

@@ -136,6 +136,22 @@ copy_layer(BfNamed *named, int index, const BfLayer *layer)
 	}
 }
 
+/* Gives the filter, a copy of the header's, arrays in the value that is returned. */
+static Datum
+copy_keys(BfNamed *named, BfFilter *filter)
+{
+	struct varlena *flat = bf_flat_begin(filter);
+
+	for (int i = 0; i < filter->layer_count; i++)
+		copy_layer(named, i, &filter->layers[i]);
+	if (filter->expansion != 0)
+	{
+		bf_named_catch_up_tally(named);
+		bf_newest_layer(filter)->count = bf_tally_used(&named->layout.tally);
+	}
+	return bf_flat_finish(filter, flat);
+}
+
 PG_FUNCTION_INFO_V1(bf_named_get);
 
 Datum
@@ -151,23 +167,16 @@ bf_named_get(PG_FUNCTION_ARGS)
 					   (unsigned long long) bf_full_size(&filter),
 					   (unsigned long long) BF_MAX_VALUE_SIZE),
 				errhint("Probe it with bf.exists, or copy it with pg_dump."));
-	if (filter.family == BF_FAMILY_NONE)
-	{
-		bf_close(named);
-		return bf_flat_datum(&filter);
-	}
 
-	struct varlena *flat = bf_flat_begin(&filter);
+	Datum value = filter.family != BF_FAMILY_NONE ? copy_keys(named, &filter) : (Datum) 0;
 
-	for (int i = 0; i < filter.layer_count; i++)
-		copy_layer(named, i, &filter.layers[i]);
-	if (filter.expansion != 0)
-	{
-		bf_named_catch_up_tally(named);
-		bf_newest_layer(&filter)->count = bf_tally_used(&named->layout.tally);
-	}
 	bf_close(named);
-	return bf_flat_finish(&filter, flat);
+	if (!bf_filter_is_empty(&filter))
+		return value;
+
+	/* An empty value has one form, even if the header counts keys that a crash has cut off. */
+	bf_layout_forget_keys(&named->layout);
+	return bf_flat_datum(&named->layout.filter);
 }
 
 static uint64
@@ -302,7 +311,6 @@ merge_value(BfNamed *named, const BfFilter *value)
 	else
 		set_claimed(named, 0);
 	bf_unlock_layout(named, ExclusiveLock);
-	warn_if_overfull(named);
 }
 
 PG_FUNCTION_INFO_V1(bf_named_merge);
@@ -318,18 +326,16 @@ bf_named_merge(PG_FUNCTION_ARGS)
 
 	Relation relation = bf_open_or_reserve_name(name, BF_TO_ADD);
 	const BfFilter *value = bf_filter_of(PG_GETARG_DATUM(1));
-
-	if (relation == NULL)
-	{
-		bf_close(create_from_value(name, value));
-		PG_RETURN_VOID();
-	}
-
-	BfNamed *named = bf_named_create(relation);
+	BfNamed *named = relation != NULL ? bf_named_create(relation) : create_from_value(name, value);
 
 	bf_header_refresh(named);
 	if (!bf_filter_is_empty(value))
-		merge_value(named, value);
+	{
+		if (relation != NULL)
+			merge_value(named, value);
+		if (value->expansion == 0)
+			warn_if_overfull(named);
+	}
 	bf_close(named);
 	PG_RETURN_VOID();
 }

@@ -16,6 +16,7 @@
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -92,6 +93,17 @@ bf_has_row_security(Relation relation)
 		   check_enable_rls(RelationGetRelid(relation), InvalidOid, true) == RLS_ENABLED;
 }
 
+static bool
+is_subscribed(Relation relation)
+{
+	CatCList *subscriptions =
+		SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(RelationGetRelid(relation)));
+	bool found = subscriptions->n_members > 0;
+
+	ReleaseSysCacheList(subscriptions);
+	return found;
+}
+
 static void
 check_usable(Relation relation)
 {
@@ -107,6 +119,11 @@ check_usable(Relation relation)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("cannot use filter \"%s\" under row-level security", name),
 				errdetail("Policies cannot be applied to its keys."));
+	if (is_subscribed(relation))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use filter \"%s\" while it is in a subscription", name),
+				errdetail("Logical replication does not carry adds, so it would miss keys."),
+				errhint("Take it out of the publication, and refresh the subscription."));
 }
 
 static bool

@@ -6,6 +6,7 @@
 #include "../unit/owned.h"
 #include "../unit/stand_in_digest.h"
 #include "core/native.h"
+#include "named/rows.h"
 
 static void
 write_seed(const char *target, const char *prefix, BfBytes bytes)
@@ -29,6 +30,25 @@ write_seed(const char *target, const char *prefix, BfBytes bytes)
 	free((void *) bytes.data);
 }
 
+/* The header row of a named filter with these layers, before its trailer. */
+static void
+write_header_row(const BfFilter *filter)
+{
+	BfLayer layers[BF_MAX_LAYERS];
+	BfLayout layout = {BF_STATUS_READY, .fingerprint = bf_fingerprint(filter), .filter = *filter};
+	size_t size = bf_layout_size(&layout);
+	uint8_t *header = malloc(size);
+
+	layout.filter.layers = layers;
+	for (int i = 0; i < filter->layer_count; i++)
+	{
+		layers[i] = filter->layers[i];
+		layers[i].count = 0;
+	}
+	bf_layout_encode(&layout, header);
+	write_seed("rows", "", (BfBytes){header, size});
+}
+
 /* Writes the filter empty, with a few keys, and past its capacity. */
 static void
 write_stages(BfFilter *filter)
@@ -45,6 +65,8 @@ write_stages(BfFilter *filter)
 			write_seed("value", "", (BfBytes){value.data, value.size - BF_CHECKSUM_SIZE});
 			if (filter->kind->foreign)
 				write_seed(filter->kind->name, "0", export_filter(filter));
+			else
+				write_header_row(filter);
 		}
 		filter->family = BF_FAMILY_TEXT;
 		add_key(filter, (BfBytes){&keys, 1}, &error);

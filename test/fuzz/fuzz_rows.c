@@ -1,0 +1,138 @@
+/* The rows of a named filter, which anyone who may insert can forge, and its header page. */
+#include "../unit/owned.h"
+#include "core/stats.h"
+#include "exercise.h"
+#include "named/rows.h"
+
+#define AT_DESCRIPTION_SIZE 12
+#define AT_FINGERPRINT 16
+#define AT_CHECKSUM 24
+
+/* Every key must land on a page of its layer, and stay within that page's block. */
+static void
+place_keys(const BfLayout *layout, BfBytes material)
+{
+	for (int i = 0; i < layout->filter.layer_count; i++)
+	{
+		const BfLayer *layer = &layout->filter.layers[i];
+		BfHash hash = bf_murmur3(material, (uint32_t) i);
+		BfRun run = bf_locate_run(layer, hash);
+		uint64_t page = layout->first_page[i] + run.block;
+		uint8_t *block = calloc(1, bf_block_size(layer));
+		BfRow row = {(int64_t) page, layout->fingerprint, {block, bf_block_size(layer)}};
+		BfError error;
+
+		REQUIRE(row.data.size <= BF_MAX_BLOCK_SIZE && page < bf_page_count(layout));
+		REQUIRE(page * BF_MAX_BLOCK_SIZE >= bf_layout_size(layout));
+		REQUIRE(bf_layer_of_page(layout, (uint32_t) page) == layer);
+		bf_block_set(layer, block, run.offset, hash);
+		REQUIRE(bf_block_test(layer, block, run.offset, hash));
+		if (layout->filter.family != BF_FAMILY_NONE)
+			REQUIRE(bf_row_check(&row, &error) && bf_row_check_target(&row, layout, &error));
+		free(block);
+	}
+}
+
+/* A row that a filter with keys accepts must be a whole block of one of its layers. */
+static void
+offer_row(const BfLayout *layout, BfBytes material)
+{
+	/* No header is refused for these bytes, so the fuzzer is free to vary them. */
+	const uint8_t *frontier = material.data + BF_STATE_SIZE - 8;
+	BfRow row = {bf_load32(frontier), layout->fingerprint, {NULL, bf_load16(frontier + 4)}};
+	BfError error;
+
+	if (row.page != BF_HEADER_PAGE && bf_row_check(&row, &error) &&
+		bf_row_check_target(&row, layout, &error) && layout->status == BF_STATUS_READY)
+		REQUIRE(row.page >= layout->first_page[0] && row.page < bf_page_count(layout) &&
+				row.data.size <= BF_MAX_BLOCK_SIZE);
+}
+
+/* What bf.info, growth and bf.clear do with a header. */
+static void
+use_header(BfLayout *layout)
+{
+	BfFilter *filter = &layout->filter;
+	BfLayer next;
+	BfError error;
+
+	REQUIRE(bf_layout_room(layout) <= bf_newest_layer(filter)->capacity);
+	bf_newest_layer(filter)->count = bf_tally_used(&layout->tally);
+
+	double rate = bf_expected_stats(filter).current_error_rate;
+
+	REQUIRE(rate >= 0 && rate <= 1);
+	if (filter->expansion != 0)
+		filter->kind->make_room(filter, &next, &error);
+	bf_newest_layer(filter)->count = 0;
+
+	uint8_t header[BF_STATE_SIZE + BF_PREFIX_SIZE + BF_LAYER_RECORD_SIZE];
+
+	bf_layout_forget_keys(layout);
+	bf_layout_encode(layout, header);
+	REQUIRE(bf_layout_decode((BfBytes){header, sizeof(header)}, layout, &error));
+}
+
+static void
+decode_and_use(BfBytes data)
+{
+	BfLayout layout = {.filter.layers = malloc(data.size / BF_LAYER_RECORD_SIZE * sizeof(BfLayer))};
+	BfRow row = {BF_HEADER_PAGE, 0, data};
+	uint64_t digest;
+	BfError error;
+
+	if (data.size >= BF_STATE_SIZE)
+	{
+		row.fingerprint = bf_load64(data.data + AT_FINGERPRINT);
+		REQUIRE(bf_layout_peek_size(data.data) <= BF_MAX_HEADER_SIZE);
+	}
+	bf_layout_decode(data, &layout, &error);
+	if (bf_row_check(&row, &error) && bf_header_row_decode(&row, &layout, &digest, &error))
+	{
+		uint8_t *again = malloc(data.size);
+
+		REQUIRE(bf_layout_size(&layout) + BF_ROW_TRAILER_SIZE == data.size);
+		bf_header_row_encode(&layout, digest, again);
+		REQUIRE(layout.generation != 0 || same_bytes(data, (BfBytes){again, data.size}));
+		free(again);
+		place_keys(&layout, data);
+		offer_row(&layout, data);
+		use_header(&layout);
+	}
+	free(layout.filter.layers);
+}
+
+/* Anyone can compute the lengths, fingerprint and checksums, but a fuzzer would never guess them.
+ */
+static void
+sign(uint8_t *row, size_t header_size)
+{
+	BfBytes description = {row + BF_STATE_SIZE, header_size - BF_STATE_SIZE};
+	BfFilter filter = {.layers = malloc(bf_peek_layer_count(description) * sizeof(BfLayer))};
+	bool empty;
+	BfError error;
+
+	if (bf_decode_header(description, bf_kind_by_id, &filter, &empty, &error) &&
+		filter.layer_count > 0)
+		bf_store64(row + AT_FINGERPRINT, bf_fingerprint(&filter));
+	free(filter.layers);
+	bf_store32(row + AT_DESCRIPTION_SIZE, (uint32_t) description.size);
+	bf_store64(row + AT_CHECKSUM, bf_checksum(description));
+	bf_store64(row + header_size + 8, bf_checksum((BfBytes){row, header_size + 8}));
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	decode_and_use((BfBytes){data, size});
+	if (size >= BF_STATE_SIZE)
+	{
+		uint8_t *row = calloc(1, size + BF_ROW_TRAILER_SIZE);
+
+		memcpy(row, data, size);
+		sign(row, size);
+		decode_and_use((BfBytes){row, size + BF_ROW_TRAILER_SIZE});
+		free(row);
+	}
+	return 0;
+}
