@@ -9,7 +9,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('coordinator');
-my @shards = map { start_node("shard$_", settings => [ 'log_statement = all', 'log_parameter_max_length = 0' ]) } 1 .. 3;
+my @shards = map { start_node("shard$_", 'log_statement = all', 'log_parameter_max_length = 0') } 1 .. 3;
 my $servers = "ARRAY['s1', 's2', 's3']";
 
 connect_shards($node, 'postgres', @shards);

@@ -8,7 +8,7 @@ use DocExamples 'examples_tested_in';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my @shards = map { start_node("shard$_", settings => ['log_statement = all']) } 1 .. 3;
+my @shards = map { start_node("shard$_", 'log_statement = all') } 1 .. 3;
 my $node = $shards[0];
 
 for my $number (1 .. 3)

@@ -3,42 +3,71 @@ package Bloom::Test;
 
 use strict;
 use warnings FATAL => 'all';
+use feature 'state';
 
+use Cwd 'abs_path';
 use Exporter 'import';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT = qw(start_node start_standby create_database crash sql fails_like wait_until
+our @EXPORT = qw(start_node wal_level start_standby create_database crash sql fails_like wait_until
   keys_in add_keys count_found holds_keys);
 
-# Options: settings (lines for postgresql.conf), and those of PostgreSQL::Test::Cluster::init.
+# One initdb serves all tests of a run, as a cold backup in a directory that outlives each.
+sub template
+{
+	state $template = PostgreSQL::Test::Cluster->new('template');
+	my $kept = abs_path($PostgreSQL::Test::Utils::tmp_check) . '/template';
+
+	if (!-d $kept)
+	{
+		$template->init(extra => [qw(--no-locale --encoding=UTF8 --data-checksums --wal-segsize=1)]);
+		$template->append_conf(
+			'postgresql.conf', join "\n",
+			'log_statement = none',
+			'autovacuum = off',
+			'max_connections = 30',
+			'shared_buffers = 32MB');
+		$template->start;
+		sql($template, 'CREATE EXTENSION bloomfilter');
+		$template->stop;
+		# If a test that runs beside this one was first, its copy is as good.
+		rename $template->data_dir, $kept;
+	}
+	mkdir $template->backup_dir;
+	symlink $kept, $template->backup_dir . '/kept';
+	return $template;
+}
+
+# Takes lines for postgresql.conf. Without them, wal_level is minimal.
 sub start_node
 {
-	my ($name, %options) = @_;
+	my ($name, @settings) = @_;
 	my $node = PostgreSQL::Test::Cluster->new($name);
 
-	$node->init(extra => [ '--no-locale', '--encoding=UTF8' ], %options);
-	$node->append_conf(
-		'postgresql.conf', join "\n",
-		'log_statement = none',
-		'autovacuum = off',
-		'max_connections = 30',
-		'shared_buffers = 32MB',
-		@{ $options{settings} // [] });
+	$node->init_from_backup(template(), 'kept/.');
+	$node->append_conf('postgresql.conf', join "\n", @settings);
 	$node->start;
-	sql($node, 'CREATE EXTENSION bloomfilter');
 	return $node;
+}
+
+sub wal_level
+{
+	my ($level) = @_;
+
+	return ("wal_level = $level", 'max_wal_senders = 5', 'wal_keep_size = 256MB');
 }
 
 sub start_standby
 {
-	my ($name, $primary) = @_;
+	my ($name, $primary, @settings) = @_;
 	my $standby = PostgreSQL::Test::Cluster->new($name);
 
 	$primary->backup($name);
 	$standby->init_from_backup($primary, $name, has_streaming => 1);
+	$standby->append_conf('postgresql.conf', join "\n", @settings);
 	$standby->start;
 	return $standby;
 }

@@ -1,0 +1,103 @@
+# Of concurrent adds of one key, exactly one returns true.
+use strict;
+use warnings FATAL => 'all';
+
+use Bloom::Client;
+use Bloom::Test;
+use Test::More;
+
+my $node = start_node('main', 'deadlock_timeout = 100ms');
+
+# Each script prints the keys that it won. At the filters' rates, no key is a false positive.
+sub one_winner
+{
+	my ($filter, $key_count, @scripts) = @_;
+	my @clients = Bloom::Client->start_together($node, @scripts);
+	my %wins;
+
+	is(join('', map { $_->finish } @clients), '', "$filter: no client fails or deadlocks");
+	$wins{$_}++ for map { $_->lines } @clients;
+	is_deeply([ grep { ($wins{$_} // 0) != 1 } 1 .. $key_count ],
+		[], "$filter: each key has one winner");
+	is(sql($node, "SELECT bf.card('$filter')"), $key_count, "$filter: each key is counted once");
+	holds_keys($node, $filter, $key_count, "$filter: each key is found");
+	return;
+}
+
+# Many adds to a statement keep the backends inside the filter, where they can collide.
+sub singly
+{
+	my ($filter, $first, $last, $step) = @_;
+
+	return "SELECT key FROM generate_series($first, $last, $step) AS key"
+	  . " WHERE bf.add('$filter', key);";
+}
+
+sub in_batches
+{
+	my ($filter, $key_count, $size, $order) = @_;
+
+	return Bloom::Client::repeat(
+		qq{SELECT key
+		   FROM (SELECT array_agg(%1\$s * $size - i ORDER BY i $order) AS keys
+		         FROM generate_series(0, $size - 1) AS i) AS batch,
+		        unnest(keys, bf.madd('$filter', keys)) AS answer (key, new)
+		   WHERE new}, 1, $key_count / $size);
+}
+
+sub mixed_batches
+{
+	my ($filter, $key_count) = @_;
+
+	return map { (in_batches($filter, $key_count, $_, 'ASC'), in_batches($filter, $key_count, $_, 'DESC')) }
+	  (100, 250, 1000, 5000);
+}
+
+sub layers_of
+{
+	my ($filter) = @_;
+
+	return sql($node, "SELECT layers FROM bf.info('$filter')");
+}
+
+sql(
+	$node, q{
+	SELECT bf.reserve('singly', 1e-12, 20000);
+	SELECT bf.reserve('batches', 1e-12, 20000);
+	SELECT bf.reserve('growing_singly', 1e-12, 10);
+	SELECT bf.reserve('growing_batches', 1e-12, 10);
+	SELECT bf.reserve('growing_often', 1e-12, 100, expansion => 1, unlogged => true);
+	SELECT bf.reserve('exactly_full', 1e-12, 10000, nonscaling => true);
+	SELECT bf.reserve('opposite', 1e-9, 1000);
+});
+
+one_winner('singly', 20000, (singly('singly', 1, 20000, 1)) x 8);
+one_winner('batches', 20000, mixed_batches('batches', 20000));
+is(layers_of($_), 1, "$_: did not grow before its capacity") for qw(singly batches);
+
+one_winner('growing_singly', 20000, (singly('growing_singly', 1, 20000, 1)) x 8);
+one_winner('growing_batches', 20000, mixed_batches('growing_batches', 20000));
+is(layers_of($_), 11, "$_: grew as often as one client would make it")
+  for qw(growing_singly growing_batches);
+
+one_winner(
+	'growing_often', 5000,
+	(singly('growing_often', 1, 5000, 1), singly('growing_often', 5000, 1, -1)) x 2,
+	(in_batches('growing_often', 5000, 250, 'ASC')) x 4);
+is(layers_of('growing_often'), 50, 'growing_often: every layer was filled');
+
+one_winner('exactly_full', 10000, mixed_batches('exactly_full', 10000));
+fails_like($node, "SELECT bf.add('exactly_full', 0)", qr/full/, 'exactly_full: takes no more');
+
+one_winner('opposite', 1000, map { in_batches('opposite', 1000, 1000, $_) } qw(ASC DESC));
+
+# Each name is created by whichever client comes first.
+my @creators = Bloom::Client->start_together($node,
+	(Bloom::Client::repeat(q{SELECT %1$s WHERE bf.add('auto:%1$s', 'key')}, 1, 30)) x 8);
+is(join('', map { $_->finish } @creators), '', 'clients that create the same names all succeed');
+is_deeply(
+	[ sort { $a <=> $b } map { $_->lines } @creators ],
+	[ 1 .. 30 ],
+	'the first key of each has one winner');
+
+done_testing();
