@@ -1,7 +1,7 @@
 # Targets that need no installed extension. docs/development.md describes them.
 
 .PHONY: demo psql bench bench-blacklist test test-unit test-regress test-isolation test-tap \
-	test-drivers test-cross test-upgrade test-all format lint dist
+	test-drivers test-interop fuzz test-cross test-upgrade test-all format lint dist
 
 export PG_CONFIG
 
@@ -50,6 +50,14 @@ test-unit:
 test-drivers:
 	@scripts/setup drivers
 	@scripts/run-tap $(PROVE_FLAGS) test/drivers/*.pl
+
+test-interop:
+	@scripts/setup interop
+	@scripts/run-interop
+
+fuzz:
+	@scripts/setup fuzz
+	@$(MAKE) -s -f test/fuzz/Makefile
 
 test-cross:
 	@scripts/setup cross

@@ -51,9 +51,9 @@ def measure_transfer(session: Session, name: str) -> None:
         "export": "SELECT length(bf_export(f)) FROM large",
     }
     if name == "redis":
-        queries["import"] = (
-            "SELECT pg_column_size(bf_import_redis(iterators, chunks, 'int8')) FROM large"
-        )
+        queries[
+            "import"
+        ] = "SELECT pg_column_size(bf_import_redis(iterators, chunks, 'int8')) FROM large"
         queries["export"] = "SELECT sum(length(data)) FROM large, bf_export_redis(f)"
     size = session.number("SELECT length(file) FROM large")
     seconds = session.best(queries, rounds=3)

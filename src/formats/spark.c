@@ -29,7 +29,8 @@ spark_murmur(BfBytes key, uint32_t state)
 {
 	size_t i = 0;
 
-	for (; i + 4 <= key.size; i += 4)
+#pragma GCC unroll 4
+	for (; i < key.size / 4 * 4; i += 4)
 		state = mix_group(state, bf_load32(key.data + i));
 	for (; i < key.size; i++)
 		state = mix_group(state, (uint32_t) (int8_t) key.data[i]);

@@ -53,8 +53,10 @@ test_bits(BfFold fold, const BfLayer *layer, BfHash hash)
 	unsigned found = 1;
 	uint32_t i = 0;
 
-	for (; i < FIRST_PROBES && i < layer->hashes; i++)
-		found &= bit_at(layer, position(fold, layer, hash, i));
+	if (layer->hashes > FIRST_PROBES)
+#pragma GCC unroll 4
+		for (; i < FIRST_PROBES; i++)
+			found &= bit_at(layer, position(fold, layer, hash, i));
 	if (!found)
 		return false;
 	for (; i < layer->hashes; i++)

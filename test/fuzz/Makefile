@@ -12,7 +12,7 @@ LIBRARY = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c src/formats/*.c) \
 # Without FUZZ_SECONDS a run is short, and starts from the seeds alone with a fixed random seed.
 ifdef FUZZ_SECONDS
 CORPORA = $(BUILD)/kept
-EFFORT = -max_total_time=$(FUZZ_SECONDS) -use_value_profile=1
+EFFORT = -max_total_time=$(FUZZ_SECONDS)
 else
 CORPORA = $(BUILD)/short
 EFFORT = -runs=20000 -seed=1

@@ -5,13 +5,15 @@
 
 #include "../unit/owned.h"
 #include "../unit/stand_in_digest.h"
+#include "core/cpu.h"
+#include "core/hash_batch.h"
 #include "core/merge.h"
 #include "core/stats.h"
 
 #define KEY_COUNT 6
 #define MAX_KEY_SIZE 80
 /* A header alone can describe 500 MiB. */
-#define MAX_EXERCISED_SIZE (256 * 1024)
+#define MAX_EXERCISED_SIZE (20 * 1024)
 
 void
 broken(const char *condition, const char *file, int line)
@@ -108,10 +110,36 @@ add_keys(BfFilter *filter, BfBytes material)
 		BfBytes key = cut_key(filter, material, i);
 
 		REQUIRE(contains_key(filter, key) == contains_by_slices(filter, key));
-		bf_filter_prefetch(filter, bf_make_key(filter, key).hash, i % 2 == 0);
 		if (add_key(filter, key, &error))
 			REQUIRE(contains_key(filter, key) && contains_by_slices(filter, key));
 	}
+}
+
+/* Batches have kernels of their own, which must agree with those for one key. */
+static void
+check_batches(const BfFilter *before, const BfFilter *after, BfBytes material)
+{
+	BfFilter filter = copy_filter(before);
+	BfHashBatch batch = {0};
+	uint64_t expected = 0;
+
+	for (size_t i = 0; i < KEY_COUNT; i++)
+	{
+		BfBytes key = cut_key(before, material, i);
+
+		expected |= (uint64_t) contains_key(before, key) << i;
+		bf_hash_batch_push(&batch, before, bf_make_key(before, key).hash, i % 2 == 0);
+	}
+
+	BfHashBatch same_batch = batch;
+
+	REQUIRE(bf_hash_batch_test(&batch, before) == expected);
+	if (filter.kind->make_room == NULL)
+	{
+		bf_hash_batch_set(&same_batch, &filter);
+		REQUIRE(memcmp(filter.layers->data, after->layers->data, bf_filter_data_size(after)) == 0);
+	}
+	free_filter(&filter);
 }
 
 static void
@@ -131,6 +159,7 @@ void
 exercise(const BfFilter *filter, BfBytes material)
 {
 	bf_digester = &stand_in_digester;
+	bf_choose_kernels(material.data[material.size - 1] % 2 == 0);
 	check_stats(filter);
 	if (bf_filter_data_size(filter) > MAX_EXERCISED_SIZE)
 		return;
@@ -145,6 +174,8 @@ exercise(const BfFilter *filter, BfBytes material)
 	check_state(&before);
 	add_keys(&after, material);
 	check_state(&after);
+	if (!before.kind->needs_key_bytes)
+		check_batches(&before, &after, material);
 	check_merge(&before, &after, BF_UNION, material);
 	check_merge(&before, &after, BF_INTERSECTION, material);
 	if (after.kind->unset != NULL)

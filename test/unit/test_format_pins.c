@@ -113,6 +113,66 @@ check_pin(const Pin *pin)
 	free_filter(&filter);
 }
 
+/* Notes the first two bytes that a probe reads, and lets it go on. */
+typedef struct Recorder
+{
+	BfSource source;
+	int count;
+	uint64_t offsets[2];
+} Recorder;
+
+static const uint8_t *
+record_offset(BfSource *source, const BfLayer *layer, uint64_t offset, size_t size)
+{
+	static const uint8_t all_set = 0xff;
+	Recorder *recorder = (Recorder *) source;
+
+	if (recorder->count < 2)
+		recorder->offsets[recorder->count++] = offset;
+	return &all_set;
+}
+
+/* No vector is large enough for 64-bit positions, or for pybloom's 8-byte numbers. */
+static void
+check_large_layers(void)
+{
+	static const struct
+	{
+		const BfFormat *format;
+		uint32_t variant;
+		uint64_t bits;
+		uint64_t offsets[2]; /* of the key "hello", from the origin's own hashes */
+	} cases[] = {
+		{&bf_guava_format, 1, 137438953408, {10656537935, 16022979844}},
+		{&bf_spark_format, 1, 137438953408, {144680696, 84189126}},
+		{&bf_spark_format, 2, 137438953408, {228869831, 457739654}},
+		{&bf_redis_format, 13, 137438953408, {3387550459, 14578554815}},
+		{&bf_pybloom4_format, 0, 4294967294, {64733941, 510192522}},
+		{&bf_pybloom4_format, 0, 4294967296, {64733941, 268650848}},
+		{&bf_pybloom4_format, 0, 17179869194, {399865371, 1247109343}},
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
+	{
+		BfForeignRequest request = {.capacity = 100, .error_rate = 0.25, .sets_expansion = true};
+		BfLayer layer;
+		BfFilter filter = {.family = BF_FAMILY_TEXT, .layers = &layer};
+		Recorder recorder = {.source = {record_offset}};
+		BfError error;
+
+		bf_format_create(cases[i].format, &request, &filter, &error);
+		filter.variant = cases[i].variant;
+		layer.bits = cases[i].bits;
+
+		BfKey key = bf_make_key(&filter, (BfBytes){(const uint8_t *) "hello", 5});
+
+		CHECK(bf_filter_prepare(&filter, &error) &&
+				  bf_filter_test_source(&filter, &key, &recorder.source) &&
+				  memcmp(recorder.offsets, cases[i].offsets, sizeof(recorder.offsets)) == 0,
+			  "%s positions among %" PRIu64 " bits", filter.kind->name, layer.bits);
+	}
+}
+
 static void
 check_remainders(void)
 {
@@ -139,6 +199,7 @@ main(void)
 	bf_digester = &stand_in_digester;
 	for (size_t i = 0; i < sizeof(pins) / sizeof(pins[0]); i++)
 		check_pin(&pins[i]);
+	check_large_layers();
 	check_remainders();
 	return checks_done();
 }
