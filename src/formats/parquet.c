@@ -2,13 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "core/encoding.h"
 #include "formats/checks.h"
 #include "formats/format.h"
 #include "formats/thrift.h"
+#include "formats/xxh.h"
 
 #define BLOCK_WORDS 8
 #define WORD_BITS 32

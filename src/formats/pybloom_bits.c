@@ -5,12 +5,10 @@
  */
 #include "formats/pybloom_bits.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "formats/digest.h"
 #include "formats/integer_keys.h"
 #include "formats/modulus.h"
+#include "formats/xxh.h"
 
 /* What takes MD5's place from 4.0 on. */
 #define XXH3_128 BF_DIGEST_COUNT

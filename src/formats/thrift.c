@@ -61,6 +61,8 @@ bf_thrift_next_field(BfReader *reader, BfThriftField *field)
 	return within_limits(reader, 0);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it */
+
 /* A field holds a boolean in its type; an element of a collection takes a byte for it. */
 static void
 skip_field(BfReader *reader, BfThriftField field, int depth)
@@ -115,6 +117,8 @@ skip_value(BfReader *reader, BfThriftType type, int depth)
 	else
 		bf_reject(reader, "header has a field of unknown type %d", (int) type);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 void
 bf_thrift_skip_field(BfReader *reader, BfThriftField field)

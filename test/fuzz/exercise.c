@@ -13,7 +13,7 @@
 #define KEY_COUNT 6
 #define MAX_KEY_SIZE 80
 /* A header alone can describe 500 MiB. */
-#define MAX_EXERCISED_SIZE (20 * 1024)
+#define MAX_EXERCISED_SIZE 20000
 
 void
 broken(const char *condition, const char *file, int line)

@@ -12,7 +12,7 @@
 #include "formats/redis_dump.h"
 
 /* Adds that would need a larger layer are refused, to keep tests quick. */
-#define MAX_TEST_LAYER_SIZE (16 * 1024)
+#define MAX_TEST_LAYER_SIZE 16384
 
 static inline BfFilter
 new_filter(BfFamily family)
