@@ -54,7 +54,7 @@ check_export(const BfFilter *filter, BfBytes value)
 
 	REQUIRE(import_filter(bf_format_of(filter->kind), exported, filter->family, &imported, &error));
 
-	BfBytes again = encode_filter(&imported);
+	BfBytes again = serialize(&imported);
 
 	REQUIRE(same_bytes(value, again));
 	free((void *) again.data);
@@ -66,7 +66,7 @@ check_export(const BfFilter *filter, BfBytes value)
 static void
 check_state(const BfFilter *filter)
 {
-	BfBytes value = encode_filter(filter);
+	BfBytes value = serialize(filter);
 	BfFilter decoded = new_filter(BF_FAMILY_NONE);
 	BfError error;
 

@@ -60,7 +60,7 @@ write_stages(BfFilter *filter)
 	{
 		if (keys == 0 || keys == 3 || keys == 20)
 		{
-			BfBytes value = encode_filter(filter);
+			BfBytes value = serialize(filter);
 
 			write_seed("value", "", (BfBytes){value.data, value.size - BF_CHECKSUM_SIZE});
 			if (filter->kind->foreign)

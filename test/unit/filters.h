@@ -7,6 +7,7 @@
 #include "check.h"
 #include "core/encoding.h"
 #include "core/native.h"
+#include "heap.h"
 
 #define TEST_LAYERS 64
 
@@ -34,14 +35,6 @@ new_filter(Init init, int64_t capacity, double error_rate)
 	filter.family = BF_FAMILY_NUMBER;
 	filter.layers->data = zeroed(bf_layer_size(&filter, filter.layers));
 	return filter;
-}
-
-static inline void
-free_filter(BfFilter *filter)
-{
-	for (int i = 0; i < filter->layer_count; i++)
-		free(filter->layers[i].data);
-	free(filter->layers);
 }
 
 static inline BfKey
@@ -85,19 +78,6 @@ count_found(const BfFilter *filter, uint64_t first, uint64_t count)
 		found += bf_filter_test(filter, &key);
 	}
 	return found;
-}
-
-/* The caller frees the data. */
-static inline BfBytes
-serialize(const BfFilter *filter)
-{
-	bool empty = bf_filter_is_empty(filter);
-	size_t size = bf_body_size(filter, empty);
-	uint8_t *bytes = zeroed(size + BF_CHECKSUM_SIZE);
-
-	bf_encode_body(filter, empty, bytes);
-	bf_store64(bytes + size, bf_checksum((BfBytes){bytes, size}));
-	return (BfBytes){bytes, size + BF_CHECKSUM_SIZE};
 }
 
 /* Stands for all of a filter's bytes. */

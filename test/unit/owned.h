@@ -5,11 +5,9 @@
 #ifndef BF_OWNED_H
 #define BF_OWNED_H
 
-#include <stdlib.h>
-
-#include "core/encoding.h"
 #include "formats/kinds.h"
 #include "formats/redis_dump.h"
+#include "heap.h"
 
 /* Adds that would need a larger layer are refused, to keep tests quick. */
 #define MAX_TEST_LAYER_SIZE 16384
@@ -44,14 +42,6 @@ copy_filter(const BfFilter *filter)
 	memcpy(copy.layers, filter->layers, filter->layer_count * sizeof(BfLayer));
 	own_arrays(&copy);
 	return copy;
-}
-
-static inline void
-free_filter(BfFilter *filter)
-{
-	for (int i = 0; i < filter->layer_count; i++)
-		free(filter->layers[i].data);
-	free(filter->layers);
 }
 
 static inline bool
@@ -124,21 +114,7 @@ same_bytes(BfBytes a, BfBytes b)
 	return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
 }
 
-/* The caller frees what these two return. */
-
-static inline BfBytes
-encode_filter(const BfFilter *filter)
-{
-	bool empty = bf_filter_is_empty(filter);
-	size_t size = bf_body_size(filter, empty);
-	uint8_t *bytes = malloc(size + BF_CHECKSUM_SIZE);
-
-	bf_encode_body(filter, empty, bytes);
-	bf_store64(bytes + size, bf_checksum((BfBytes){bytes, size}));
-	return (BfBytes){bytes, size + BF_CHECKSUM_SIZE};
-}
-
-/* A Redis dump comes as one string too: an iterator, a size and the bytes for each chunk. */
+/* The caller frees the data. A Redis dump comes as each chunk's iterator, size and bytes. */
 static inline BfBytes
 export_filter(const BfFilter *filter)
 {

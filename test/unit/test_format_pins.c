@@ -91,7 +91,7 @@ check_pin(const Pin *pin)
 	BfFilter filter = build(pin);
 	BfFilter decoded = new_filter(BF_FAMILY_NONE);
 	BfFilter imported;
-	BfBytes value = encode_filter(&filter);
+	BfBytes value = serialize(&filter);
 	BfBytes exported = export_filter(&filter);
 	BfError error;
 
