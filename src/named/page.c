@@ -114,8 +114,9 @@ bf_edit_begin(BfEdit *edit, Relation relation, Buffer buffer, size_t block_size,
 
 	edit->buffer = buffer;
 	edit->logged = logged && RelationNeedsWAL(relation);
-	/* Recovery refuses to apply a delta to a page that was never written. */
-	edit->as_image = bf_page_block_size(page) != block_size;
+	/* Recovery refuses to apply a delta to a page that was never written, or never logged. */
+	edit->as_image = bf_page_block_size(page) != block_size ||
+					 (edit->logged && PageGetLSN(page) == InvalidXLogRecPtr);
 	edit->generic = NULL;
 	edit->delta_size = 0;
 

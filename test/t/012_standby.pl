@@ -55,6 +55,21 @@ standby_matches('loaded', 150000, 'a load into a new filter, in several flushes'
 sql($primary, "SELECT bf.load('loaded', 'SELECT generate_series(140000, 180000)')");
 standby_matches('loaded', 180000, 'a load into an old filter');
 
+# Such a load logs its pages at its end. An add meanwhile must not log a change to a page that the
+# standby has never seen, which would stop the standby.
+sql($primary, 'ALTER SYSTEM SET full_page_writes = off');
+$primary->restart;
+sql(
+	$primary, q{
+	BEGIN;
+	SET LOCAL maintenance_work_mem = '1MB';
+	SET LOCAL wal_consistency_checking = '';
+	SELECT bf.reserve('nested', 1e-4, 200000);
+	SELECT bf.load('nested', $$SELECT key FROM generate_series(1, 100000) AS key
+	                           WHERE key % 1000 <> 0 OR bf.add('nested', key) IS NULL$$);
+	COMMIT});
+standby_matches('nested', 100000, 'adds during a load');
+
 sql(
 	$primary, q{
 	SELECT bf.merge('merged', bf_agg(i, 20000, 1e-4)) FROM generate_series(1, 10000) AS i;
