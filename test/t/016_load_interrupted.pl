@@ -64,9 +64,9 @@ for my $how (sort keys %interruptions)
 		is(sql($node, load($filter, 'true')), $total - $earlier, "$filter: it runs again");
 		holds_keys($node, $filter, $total, "$filter: all keys are there");
 
-		# A crash can fall between setting a few thousand keys and counting them.
+		# A crash can fall between setting one slice of the buffer's keys and counting them.
 		cmp_ok(abs(sql($node, "SELECT bf.card('$filter')") - $total),
-			'<', $how eq 'crashed' ? 10000 : $total / 100, "$filter: the count is right");
+			'<', $how eq 'crashed' ? 20000 : $total / 100, "$filter: the count is right");
 		cmp_ok(sql($node, count_found($filter, -100000, -1)), '<=', 140, "$filter: so is the rate");
 	}
 }
