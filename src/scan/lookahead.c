@@ -2,6 +2,7 @@
 
 #include "scan/lookahead.h"
 
+#include "core/hash_batch.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
@@ -12,12 +13,12 @@
 #define ROW_PREFETCH_DISTANCE 6
 
 /* The rows of a page whose keys are hashed and whose part of the filter is on its way. */
-typedef struct Batch
+typedef struct PageKeys
 {
 	int count;
 	uint16 rows[MaxHeapTuplesPerPage];
-	BfKey keys[MaxHeapTuplesPerPage];
-} Batch;
+	BfHashBatch batches[MaxHeapTuplesPerPage / BF_BATCH_SIZE + 1];
+} PageKeys;
 
 BfLookahead *
 bf_lookahead_create(PlanState *node, const BfCondition *condition, const BfLookahead *earlier,
@@ -134,7 +135,7 @@ probes_to_announce(BfLookahead *ahead, HeapScanDesc scan)
 }
 
 static void
-fill_batch(Batch *batch, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
+hash_keys(PageKeys *keys, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
 {
 	Page page = BufferGetPage(scan->rs_cbuf);
 	int count = 0;
@@ -150,30 +151,40 @@ fill_batch(Batch *batch, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *
 			!bf_peek_key(&ahead->peek, scan, page, row, &value) ||
 			!bf_read_key(&ahead->reader, value, &bytes))
 			continue;
-		batch->rows[count] = row;
-		batch->keys[count] = bf_make_key(filter, bytes);
-		bf_filter_prefetch(filter, batch->keys[count++].hash, ahead->mostly_found);
+
+		BfHashBatch *batch = &keys->batches[count / BF_BATCH_SIZE];
+
+		if (count % BF_BATCH_SIZE == 0)
+		{
+			batch->count = 0;
+			batch->mostly_found = ahead->mostly_found;
+		}
+		keys->rows[count++] = row;
+		bf_hash_batch_push(batch, filter, bf_make_key(filter, bytes).hash, false);
 	}
-	batch->count = count;
+	keys->count = count;
 }
 
 static void
 judge_page(BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
 {
-	Batch batch;
-	int found = 0;
+	PageKeys keys;
 
-	fill_batch(&batch, ahead, scan, filter);
-	for (int i = 0; i < batch.count; i++)
+	hash_keys(&keys, ahead, scan, filter);
+	for (int first = 0; first < keys.count; first += BF_BATCH_SIZE)
 	{
-		bool present = bf_filter_test(filter, &batch.keys[i]);
+		BfHashBatch *batch = &keys.batches[first / BF_BATCH_SIZE];
+		int end = first + batch->count;
+		uint64 passed = bf_hash_batch_test(batch, filter);
 
-		ahead->verdicts[batch.rows[i]] =
-			present != ahead->condition.negated ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
-		found += present;
+		if (ahead->condition.negated)
+			passed = ~passed;
+		for (int i = first; i < end; i++, passed >>= 1)
+			ahead->verdicts[keys.rows[i]] = (passed & 1) ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
 	}
-	ahead->mostly_found = found > batch.count / 4;
-	InstrCountTuples2(ahead->node, batch.count);
+	if (keys.count > 0)
+		ahead->mostly_found = keys.batches[0].mostly_found;
+	InstrCountTuples2(ahead->node, keys.count);
 }
 
 void
