@@ -9,8 +9,6 @@
 
 #define COUNTER_BITS 4
 #define COUNTER_MAX 15U
-/* As many as a first look at a fixed filter reads. */
-#define LIKELY_READS 4
 
 /* A key's counters, and where their block starts in the layer. */
 typedef struct Counters
@@ -20,7 +18,7 @@ typedef struct Counters
 	uint32_t cells[BF_MAX_LANES];
 } Counters;
 
-static inline void
+BF_INLINE void
 locate(const BfLayer *layer, BfHash hash, Counters *counters)
 {
 	BfRun run = bf_locate_run(layer, hash);
@@ -30,16 +28,25 @@ locate(const BfLayer *layer, BfHash hash, Counters *counters)
 	bf_run_cells(layer, run.offset, hash, counters->cells);
 }
 
+/* What adds one to the cell's half of its byte. */
 static inline unsigned
-shift_of(uint64_t cell)
+unit_of(uint32_t cell)
 {
-	return (cell % 2) * COUNTER_BITS;
+	return 1 + (cell % 2) * COUNTER_MAX;
 }
 
-static inline unsigned
-counter_at(const uint8_t *cells, uint64_t cell)
+/* Raises (step 1) or lowers (step -1) each counter that is not stuck. */
+BF_INLINE void
+step_counters(uint8_t *block, const Counters *counters, int step)
 {
-	return (cells[cell / 2] >> shift_of(cell)) & COUNTER_MAX;
+	for (uint32_t i = 0; i < counters->count; i++)
+	{
+		uint8_t *pair = &block[counters->cells[i] / 2];
+		unsigned unit = unit_of(counters->cells[i]);
+
+		if ((~*pair & unit * COUNTER_MAX) != 0)
+			*pair += step * unit;
+	}
 }
 
 /* `part` holds the block's bytes from cell `first` on, which is even. */
@@ -50,8 +57,9 @@ all_counted(const uint8_t *part, uint32_t first, const Counters *counters)
 
 	for (uint32_t i = 0; i < counters->count; i++)
 	{
-		all &= counter_at(part, counters->cells[i] - first) != 0;
-		if (i == LIKELY_READS - 1 && !all)
+		all &= (part[(counters->cells[i] - first) / 2] &
+				unit_of(counters->cells[i]) * COUNTER_MAX) != 0;
+		if (i == BF_FIRST_LANES - 1 && !all)
 			break;
 	}
 	return all;
@@ -91,16 +99,7 @@ set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 	Counters counters;
 
 	locate(layer, key->hash, &counters);
-
-	uint8_t *block = layer->data + counters.block_start;
-
-	for (uint32_t i = 0; i < counters.count; i++)
-	{
-		uint32_t cell = counters.cells[i];
-
-		if (counter_at(block, cell) != COUNTER_MAX)
-			block[cell / 2] += 1U << shift_of(cell);
-	}
+	step_counters(layer->data + counters.block_start, &counters, 1);
 }
 
 static void
@@ -109,18 +108,8 @@ unset(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 	Counters counters;
 
 	locate(layer, key->hash, &counters);
-
-	uint8_t *block = layer->data + counters.block_start;
-
-	if (!all_counted(block, 0, &counters))
-		return;
-	for (uint32_t i = 0; i < counters.count; i++)
-	{
-		uint32_t cell = counters.cells[i];
-
-		if (counter_at(block, cell) != COUNTER_MAX)
-			block[cell / 2] -= 1U << shift_of(cell);
-	}
+	if (all_counted(layer->data + counters.block_start, 0, &counters))
+		step_counters(layer->data + counters.block_start, &counters, -1);
 }
 
 static void
@@ -130,10 +119,11 @@ prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
 	BfRun run = bf_locate_run(layer, hash);
 	const uint8_t *lanes =
 		layer->data + (run.block * bf_block_size(layer) + run.offset) * COUNTER_BITS;
-	size_t lines = to_set ? layer->hashes : LIKELY_READS;
+	size_t lines = to_set ? layer->hashes : BF_FIRST_LANES;
 
+	/* Only as far as the second-level cache: the first cannot wait for this many lines at once. */
 	for (size_t line = 0; line <= lines; line++)
-		__builtin_prefetch(lanes + line * BF_CACHE_LINE);
+		__builtin_prefetch(lanes + line * BF_CACHE_LINE, 0, 2);
 }
 
 bool

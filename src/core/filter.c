@@ -22,22 +22,22 @@ bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source
 }
 
 static bool
-holds_already(const BfFilter *filter, const BfKey *key)
+holds_already(const BfFilter *filter, int first_layer, const BfKey *key)
 {
-	if (filter->kind->is_set == NULL)
-		return bf_filter_test(filter, key);
-	for (int i = filter->layer_count - 1; i >= 0; i--)
-		if (filter->kind->is_set(filter, &filter->layers[i], key))
+	const BfKind *kind = filter->kind;
+
+	for (int i = filter->layer_count - 1; i >= first_layer; i--)
+		if ((kind->is_set != NULL ? kind->is_set : kind->test)(filter, &filter->layers[i], key))
 			return true;
 	return false;
 }
 
 BfRoom
-bf_filter_add(BfFilter *filter, const BfKey *key, BfLayer *next, BfError *error)
+bf_filter_add(BfFilter *filter, int layers_tested, const BfKey *key, BfLayer *next, BfError *error)
 {
 	if (filter->kind->make_room != NULL)
 	{
-		if (holds_already(filter, key))
+		if (holds_already(filter, layers_tested, key))
 			return BF_ROOM_LEFT;
 
 		BfRoom room = filter->kind->make_room(filter, next, error);

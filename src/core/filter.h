@@ -198,8 +198,10 @@ bool bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *s
 /*
  * Adds a key to a filter whose arrays are in memory. Any result but BF_ROOM_LEFT means that
  * nothing has changed; after BF_ROOM_GROW, append `next`, prepare the filter and call again.
+ * The caller knows that the oldest `layers_tested` layers do not hold the key.
  */
-BfRoom bf_filter_add(BfFilter *filter, const BfKey *key, BfLayer *next, BfError *error);
+BfRoom bf_filter_add(BfFilter *filter, int layers_tested, const BfKey *key, BfLayer *next,
+					 BfError *error);
 
 /* The checks that all kinds share, then the kind's prepare(). */
 bool bf_filter_prepare(BfFilter *filter, BfError *error);

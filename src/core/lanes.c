@@ -24,24 +24,6 @@ bf_lanes_prepare(BfLayer *layer, BfError *error)
 	return true;
 }
 
-void
-bf_run_cells(const BfLayer *layer, uint32_t offset, BfHash hash, uint32_t *cells)
-{
-	uint32_t block_cells = bf_block_size(layer) * 8;
-	uint32_t lanes = layer->hashes;
-	uint64_t draw = 0;
-
-	for (uint32_t lane = 0; lane < lanes; lane++, draw >>= 8)
-	{
-		if (lane % BF_LANES_PER_DRAW == 0)
-			draw = bf_lane_draw(hash, lane / BF_LANES_PER_DRAW);
-
-		uint32_t cell = offset * 8 + lane * BF_LANE_BITS + (uint32_t) (draw % BF_LANE_BITS);
-
-		cells[lane] = cell < block_cells ? cell : cell - block_cells;
-	}
-}
-
 static inline bool
 wraps(const BfLayer *layer, uint32_t offset)
 {

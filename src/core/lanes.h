@@ -75,7 +75,25 @@ bf_lane_draw(BfHash hash, uint32_t draw)
 }
 
 /* The key's `hashes` cells, numbered from the start of its block. */
-void bf_run_cells(const BfLayer *layer, uint32_t offset, BfHash hash, uint32_t *cells);
+BF_INLINE void
+bf_run_cells(const BfLayer *layer, uint32_t offset, BfHash hash, uint32_t *cells)
+{
+	uint32_t block_cells = bf_block_size(layer) * 8;
+	uint32_t lanes = layer->hashes;
+	uint32_t lane_start = offset * 8;
+
+	for (uint32_t lane = 0; lane < lanes;)
+	{
+		uint64_t draw = bf_lane_draw(hash, lane / BF_LANES_PER_DRAW);
+		uint32_t end = lanes - lane < BF_LANES_PER_DRAW ? lanes : lane + BF_LANES_PER_DRAW;
+
+		for (; lane < end; lane++, draw >>= 8, lane_start += BF_LANE_BITS)
+			cells[lane] = lane_start + (uint32_t) (draw % BF_LANE_BITS);
+	}
+	if (lane_start > block_cells)
+		for (uint32_t lane = 0; lane < lanes; lane++)
+			cells[lane] -= cells[lane] >= block_cells ? block_cells : 0;
+}
 
 /* These work on one block, wherever it is held. `offset` is the run's. */
 bool bf_block_test(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash);

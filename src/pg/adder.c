@@ -9,7 +9,7 @@
 /* Near the limit, count the fill no more than this many bytes for each add. */
 #define BYTES_COUNTED_PER_ADD 4096
 
-static inline BfKey
+BF_INLINE BfKey
 prepare_key(BfValue *value, BfKeyReader *reader, Datum key)
 {
 	bf_key_reader_aim(reader, &value->filter);
@@ -24,13 +24,14 @@ prepare_key(BfValue *value, BfKeyReader *reader, Datum key)
 }
 
 static void
-add_with_growth(BfValue *value, const BfKey *key)
+add_with_growth(BfValue *value, const BfKey *key, int layers_tested)
 {
 	BfLayer next;
 	BfError error;
 	BfRoom room;
 
-	while ((room = bf_filter_add(&value->filter, key, &next, &error)) == BF_ROOM_GROW)
+	while ((room = bf_filter_add(&value->filter, layers_tested, key, &next, &error)) ==
+		   BF_ROOM_GROW)
 		bf_value_grow(value, &next);
 	if (room == BF_ROOM_REFUSED)
 		bf_raise(&error);
@@ -41,7 +42,7 @@ bf_value_add(BfValue *value, BfKeyReader *reader, Datum key)
 {
 	BfKey hashed = prepare_key(value, reader, key);
 
-	add_with_growth(value, &hashed);
+	add_with_growth(value, &hashed, 0);
 }
 
 void
@@ -51,7 +52,7 @@ bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
 	BfKey hashed = prepare_key(adder->value, reader, key);
 
 	if (filter->kind->needs_key_bytes)
-		add_with_growth(adder->value, &hashed);
+		add_with_growth(adder->value, &hashed, 0);
 	else if (bf_hash_batch_push(&adder->batch, filter, hashed.hash, true))
 		bf_adder_flush(adder);
 }
@@ -60,12 +61,27 @@ void
 bf_adder_flush(BfAdder *adder)
 {
 	BfHashBatch *batch = &adder->batch;
+	BfFilter *filter = &adder->value->filter;
+	int count = batch->count;
 
-	if (batch->count > 0 && adder->value->filter.kind->make_room == NULL)
-		bf_hash_batch_set(batch, &adder->value->filter);
-	for (int i = 0; i < batch->count; i++)
-		add_with_growth(adder->value, &(BfKey){.hash = batch->hashes[i]});
-	batch->count = 0;
+	if (count == 0)
+		return;
+	if (filter->kind->make_room == NULL)
+	{
+		bf_hash_batch_set(batch, filter);
+		return;
+	}
+
+	/* The older layers do not change, so the whole batch is tested against them at once. */
+	BfFilter older = *filter;
+
+	older.layer_count = Max(filter->layer_count - 1, 0);
+
+	uint64 held = bf_hash_batch_test(batch, &older);
+
+	for (int i = 0; i < count; i++)
+		if ((held >> i & 1) == 0)
+			add_with_growth(adder->value, &(BfKey){.hash = batch->hashes[i]}, older.layer_count);
 }
 
 void

@@ -30,8 +30,8 @@ string_bytes(const char *string)
 	return (BfBytes){(const uint8_t *) string, strlen(string)};
 }
 
-static bool
-read_varlena(BfKeyReader *reader, Datum value, BfBytes *key)
+bool
+bf_read_varlena(BfKeyReader *reader, Datum value, BfBytes *key)
 {
 	*key = varlena_bytes(value);
 	return true;
@@ -196,8 +196,8 @@ static const struct
 	BfReadKey read;
 	PGFunction input;
 } families[BF_FAMILY_COUNT] = {
-	[BF_FAMILY_TEXT] = {read_varlena, textin},
-	[BF_FAMILY_BYTEA] = {read_varlena, byteain},
+	[BF_FAMILY_TEXT] = {bf_read_varlena, textin},
+	[BF_FAMILY_BYTEA] = {bf_read_varlena, byteain},
 	[BF_FAMILY_NUMBER] = {read_numeric, numeric_in},
 	[BF_FAMILY_FLOAT4] = {read_float4, float4in},
 	[BF_FAMILY_FLOAT8] = {read_float8, float8in},

@@ -4,6 +4,8 @@
 
 #include "pg/keys.h"
 
+bool bf_read_varlena(BfKeyReader *reader, Datum value, BfBytes *key);
+
 /* How a value of reader->type is read as its own family. */
 BfReadKey bf_own_key_reader(const BfKeyReader *reader);
 

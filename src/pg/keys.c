@@ -100,6 +100,7 @@ read_as(BfKeyReader *reader, BfFamily family)
 						family == BF_FAMILY_NUMBER ? "bigint or numeric" : bf_family_name(family)));
 	reader->family = family;
 	reader->read = read;
+	reader->is_verbatim = read == bf_read_varlena;
 	reader->never_fails = read == own && !OidIsValid(reader->to_utf8);
 }
 
@@ -169,22 +170,17 @@ bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter)
 		read_as(reader, family);
 }
 
-BfBytes
-bf_read_key_to_add(BfKeyReader *reader, Datum value)
+void
+bf_refuse_unfit_key(const BfKeyReader *reader, Datum value)
 {
-	BfBytes key;
+	Oid output;
+	bool is_varlena;
 
-	if (unlikely(!bf_read_key(reader, value, &key)))
-	{
-		Oid output;
-		bool is_varlena;
-
-		getTypeOutputInfo(reader->type, &output, &is_varlena);
-		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				errmsg("key %s does not fit a filter of %s keys",
-					   OidOutputFunctionCall(output, value), bf_family_name(reader->family)));
-	}
-	return key;
+	getTypeOutputInfo(reader->type, &output, &is_varlena);
+	ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+			errmsg("key %s does not fit a filter of %s keys", OidOutputFunctionCall(output, value),
+				   bf_family_name(reader->family)));
+	pg_unreachable();
 }
 
 BfFamily

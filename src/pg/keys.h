@@ -4,6 +4,7 @@
 
 #include "core/filter.h"
 #include "fmgr.h"
+#include "pg/compat.h"
 
 typedef struct BfKeyReader BfKeyReader;
 
@@ -17,6 +18,7 @@ struct BfKeyReader
 	BfFamily family;     /* what they are read as; set by bf_key_reader_aim() */
 	BfReadKey read;
 	Oid to_utf8;      /* the conversion that text needs, if any */
+	bool is_verbatim; /* a key is the bytes of a varlena */
 	bool never_fails; /* bf_read_key() raises no error, whatever the value */
 	uint8_t scratch[24];
 };
@@ -62,11 +64,29 @@ bf_key_reader_aim(BfKeyReader *reader, const BfFilter *filter)
 static inline bool
 bf_read_key(BfKeyReader *reader, Datum value, BfBytes *key)
 {
+	struct varlena *datum = (struct varlena *) DatumGetPointer(value);
+
+	/* The usual key, a URL, saves a call. */
+	if (reader->is_verbatim && likely(!VARATT_IS_COMPRESSED(datum) && !VARATT_IS_EXTERNAL(datum)))
+	{
+		*key = (BfBytes){(const uint8_t *) VARDATA_ANY(datum), VARSIZE_ANY_EXHDR(datum)};
+		return true;
+	}
 	return reader->read(reader, value, key);
 }
 
+__attribute__((noreturn)) void bf_refuse_unfit_key(const BfKeyReader *reader, Datum value);
+
 /* The same, but such a number is an error. */
-BfBytes bf_read_key_to_add(BfKeyReader *reader, Datum value);
+static inline BfBytes
+bf_read_key_to_add(BfKeyReader *reader, Datum value)
+{
+	BfBytes key;
+
+	if (unlikely(!bf_read_key(reader, value, &key)))
+		bf_refuse_unfit_key(reader, value);
+	return key;
+}
 
 /* The family that a key_type argument names for another system's filter, or an error. */
 BfFamily bf_foreign_family(Oid key_type);

@@ -61,11 +61,17 @@ bf_probe_site_create(MemoryContext context)
 	return site;
 }
 
-static inline BfProbe
+static inline bool
+is_last_stored(const BfProbeSite *site, const struct varlena *stored)
+{
+	return site->generation == bf_cache_generation &&
+		   memcmp(site->stored, stored, TOAST_POINTER_SIZE) == 0;
+}
+
+static BfProbe
 open_stored(BfProbeSite *site, struct varlena *stored, uint64 probes)
 {
-	if (unlikely(site->generation != bf_cache_generation ||
-				 memcmp(site->stored, stored, TOAST_POINTER_SIZE) != 0))
+	if (!is_last_stored(site, stored))
 	{
 		site->entry = bf_cache_find(stored);
 		site->generation = bf_cache_generation;
@@ -138,11 +144,9 @@ open_compressed(BfProbeSite *site, struct varlena *compressed)
 	return (BfProbe){site->filter, NULL};
 }
 
-BfProbe
-bf_probe_open(BfProbeSite *site, Datum datum, uint64 probes)
+static pg_noinline BfProbe
+open_any(BfProbeSite *site, struct varlena *raw, uint64 probes)
 {
-	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
-
 	if (unlikely(VARATT_IS_EXTERNAL_INDIRECT(raw)))
 	{
 		struct varatt_indirect redirect;
@@ -155,4 +159,15 @@ bf_probe_open(BfProbeSite *site, Datum datum, uint64 probes)
 	if (VARATT_IS_EXTERNAL_EXPANDED(raw))
 		return (BfProbe){&bf_value_of(PointerGetDatum(raw))->filter, NULL};
 	return VARATT_IS_COMPRESSED(raw) ? open_compressed(site, raw) : open_flat(site, raw);
+}
+
+BfProbe
+bf_probe_open(BfProbeSite *site, Datum datum, uint64 probes)
+{
+	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
+
+	if (likely(VARATT_IS_EXTERNAL_ONDISK(raw) && is_last_stored(site, raw) &&
+			   site->entry->complete))
+		return (BfProbe){site->entry->filter, NULL};
+	return open_any(site, raw, probes);
 }

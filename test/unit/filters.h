@@ -52,7 +52,7 @@ add_key(BfFilter *filter, BfKey key)
 	BfLayer next;
 	BfError error;
 
-	while (bf_filter_add(filter, &key, &next, &error) == BF_ROOM_GROW)
+	while (bf_filter_add(filter, 0, &key, &next, &error) == BF_ROOM_GROW)
 	{
 		next.data = zeroed(bf_layer_size(filter, &next));
 		filter->layers[filter->layer_count++] = next;

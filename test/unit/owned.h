@@ -102,7 +102,7 @@ add_key(BfFilter *filter, BfBytes bytes, BfError *error)
 	BfLayer next;
 	BfRoom room;
 
-	while ((room = bf_filter_add(filter, &key, &next, error)) == BF_ROOM_GROW)
+	while ((room = bf_filter_add(filter, 0, &key, &next, error)) == BF_ROOM_GROW)
 		if (!append_layer(filter, &next, error))
 			return false;
 	return room == BF_ROOM_LEFT;
