@@ -10,7 +10,7 @@ from pathlib import Path
 
 KEYS = 5_000_000
 ERROR_RATE = 1e-4
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 
 # The server settings under which every figure is taken, unless its part says otherwise.
 SERVER_SETTINGS = {
@@ -22,6 +22,9 @@ SERVER_SETTINGS = {
     "jit": "off",
     "max_parallel_workers_per_gather": "0",
 }
+
+# The exact answer that a filter stands in for, on the tables of create_blacklist_and_visits().
+EXACT_JOIN = "SELECT count(*) FROM visits WHERE url IN (SELECT url FROM blacklist)"
 
 END_MARK = "-- end of output --"
 
@@ -89,6 +92,11 @@ class Session:
         self.run(f"VACUUM (FREEZE, ANALYZE) {table}")
         self.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
         self.run(f"SELECT pg_prewarm('{table}')")
+
+    def create_blacklist_and_visits(self) -> None:
+        """Two tables of URLs. One visit in a hundred is to a listed one."""
+        self.create_urls("blacklist", 0)
+        self.create_urls("visits", KEYS - KEYS // 100)
 
 
 def best_of(

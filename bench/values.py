@@ -5,10 +5,9 @@ from __future__ import annotations
 import sys
 
 import harness
-from harness import ERROR_RATE, KEYS, Session, floor_query, heading, report
+from harness import ERROR_RATE, EXACT_JOIN, KEYS, Session, floor_query, heading, report
 
 CAPACITIES = {"100 kB": 40_000, "0.5 MB": 200_000, "12 MB": KEYS, "250 MB": 101_000_000}
-EXACT_JOIN = "SELECT count(*) FROM visits WHERE url IN (SELECT url FROM blacklist)"
 SINGLE_PROBES = 2000
 
 
@@ -29,9 +28,7 @@ def per_key(seconds: float) -> str:
 
 
 def set_up(session: Session) -> None:
-    session.create_urls("blacklist", 0)
-    # One visit in a hundred is to a listed URL.
-    session.create_urls("visits", KEYS - KEYS // 100)
+    session.create_blacklist_and_visits()
     session.run("CREATE UNLOGGED TABLE lists (name text PRIMARY KEY, f bloomfilter)")
     for size, capacity in CAPACITIES.items():
         # Past the table's rows, cheap keys bring the filter to the fill that it has in use.
