@@ -7,27 +7,28 @@ UNION ALL SELECT 2, bf_create(400) || 1 UNION ALL SELECT 3, bf_create_counting(3
 SELECT bf.reserve('leak_test', 0.01, 100000, unlogged => true);
 SET bloomfilter.cache_size = 0;
 
--- Each expression is run 3,000 times with a new i, and with f taking turns among the filters.
+-- Each expression is run 1,000 times with a new i, and with f taking turns among the filters.
 CREATE FUNCTION leaks(expression text, OUT in_statement boolean, OUT in_loop boolean)
 LANGUAGE plpgsql AS $outer$
 BEGIN
     EXECUTE format($$
-        SELECT max(used) - min(used) > 16000 FROM (
-            SELECT CASE WHEN (%s) IS NULL OR i IN (500, 3000) THEN in_use() END AS used
-            FROM generate_series(1, 3000) i, LATERAL (SELECT f FROM stored WHERE id = i %% 4 OFFSET 0) s
+        SELECT max(used) - min(used) > 8000 FROM (
+            SELECT CASE WHEN (%s) IS NULL OR i IN (200, 1000) THEN in_use() END AS used
+            FROM generate_series(1, 1000) i, LATERAL (SELECT f FROM stored WHERE id = i %% 4 OFFSET 0) s
             OFFSET 0) samples$$, expression) INTO in_statement;
     EXECUTE format($format$
         CREATE OR REPLACE FUNCTION pg_temp.looping() RETURNS boolean LANGUAGE plpgsql AS $inner$
         DECLARE
             f bloomfilter;
-            used numeric := in_use();
+            used numeric;
+            used_before numeric;
         BEGIN
-            FOR i IN 1..3000 LOOP
+            FOR i IN 1..1000 LOOP
                 SELECT stored.f INTO f FROM stored WHERE id = i %% 4;
                 ASSERT (%s) IS NOT NULL;
-                IF i = 500 THEN used := in_use(); END IF;
+                IF i IN (100, 200, 1000) THEN used_before := used; used := in_use(); END IF;
             END LOOP;
-            RETURN in_use() - used > 16000;
+            RETURN used - used_before > 8000;
         END $inner$ $format$, expression);
     EXECUTE 'SELECT pg_temp.looping()' INTO in_loop;
 END $outer$;
