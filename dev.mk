@@ -1,7 +1,7 @@
 # Targets that need no installed extension. docs/development.md describes them.
 
 .PHONY: demo psql bench bench-blacklist test test-unit test-regress test-isolation test-tap \
-	test-drivers test-interop fuzz test-cross test-upgrade test-all format lint dist
+	test-sanitized test-drivers test-interop fuzz test-cross test-upgrade test-all format lint dist
 
 export PG_CONFIG
 
@@ -46,6 +46,13 @@ test-tap:
 test-unit:
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=plain
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=sanitized
+
+# The extension's own code under ASan and UBSan, inside an ordinary server.
+test-sanitized:
+	@COPT='-O1 -fsanitize=address,undefined -fno-sanitize-recover=all' \
+	BF_PRELOAD=$$(gcc -print-file-name=libasan.so) \
+	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
+	scripts/run-regress regress $(REGRESS)
 
 test-drivers:
 	@scripts/setup drivers
