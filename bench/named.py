@@ -25,7 +25,7 @@ from harness import (
 
 BATCH = 1000
 BATCHES = KEYS // BATCH
-STATEMENTS = 30_000
+STATEMENTS = 20_000
 NEXT_BATCH = "\\set n :n + 1\n"
 
 
@@ -67,7 +67,9 @@ def measure_adds(session: Session) -> float:
     session.run("CREATE TABLE seen_table (url text PRIMARY KEY)")
     insert = "INSERT INTO seen_table SELECT unnest(urls) FROM batches WHERE id = :n"
     table = pgbench(f"{NEXT_BATCH}{insert} ON CONFLICT DO NOTHING", BATCHES) / BATCH
-    sizes = [session.number(f"SELECT pg_total_relation_size('{t}')") for t in ("seen", "seen_table")]
+    sizes = [
+        session.number(f"SELECT pg_total_relation_size('{t}')") for t in ("seen", "seen_table")
+    ]
     session.run("DROP TABLE seen_table")
 
     report("INSERT ... ON CONFLICT DO NOTHING, a key", table * 1e6, "us")
@@ -76,7 +78,9 @@ def measure_adds(session: Session) -> float:
     report("bf.madd, logged, against the table", table / seconds["logged"], at_least=5)
     report("bf.madd, unlogged against logged", seconds["logged"] / seconds["unlogged"], at_least=2)
     note = f"{sizes[0] / 1e6:.1f} MB and {sizes[1] / 1e6:.0f} MB"
-    report("Size of the table and its index against it", sizes[1] / sizes[0], at_least=50, note=note)
+    report(
+        "Size of the table and its index against it", sizes[1] / sizes[0], at_least=50, note=note
+    )
     return seconds["logged"]
 
 

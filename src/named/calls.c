@@ -189,18 +189,20 @@ bf_named_exists(PG_FUNCTION_ARGS)
 {
 	Call *call = get_call(fcinfo, false);
 	BfNamed *named = open_to_probe(fcinfo, call);
-	bool found;
+	BfHash hash;
 
 	if (named == NULL)
 		PG_RETURN_BOOL(false);
+	/* The header is checked while the key's bits are on their way from memory. */
 	do
 	{
-		const BfFilter *filter = &named->layout.filter;
+		bf_key_reader_aim(&call->reader, &named->layout.filter);
+		hash = hash_key(call, PG_GETARG_DATUM(1));
+		bf_named_prefetch(named, hash);
+	} while (bf_named_is_stale(named));
 
-		bf_key_reader_aim(&call->reader, filter);
-		found = filter->family != BF_FAMILY_NONE &&
-				bf_named_test_one(named, hash_key(call, PG_GETARG_DATUM(1)));
-	} while (!found && bf_named_is_stale(named));
+	bool found = named->layout.filter.family != BF_FAMILY_NONE && bf_named_test_one(named, hash);
+
 	bf_close(named);
 	PG_RETURN_BOOL(found);
 }

@@ -32,6 +32,19 @@ bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
 	bf_batch_free(&batch);
 }
 
+void
+bf_named_prefetch(const BfNamed *named, BfHash hash)
+{
+	int newest = named->layout.filter.layer_count - 1;
+	const BfLayer *layer = &named->layout.filter.layers[newest];
+	BfRun run = bf_locate_run(layer, hash);
+	const uint8 *block =
+		bf_page_guess_block(named->relation, named->layout.first_page[newest] + run.block);
+
+	if (block != NULL)
+		bf_block_prefetch(layer, block, run.offset, true);
+}
+
 bool
 bf_named_test_one(BfNamed *named, BfHash hash)
 {

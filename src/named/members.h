@@ -7,9 +7,12 @@
 /* Of all concurrent adds of one key, and of its repeats here, at most the first is new. */
 void bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, bool *is_new);
 
-/* These answer for named->layout: refresh it first, or ask after a miss whether it was stale. */
+/* These answer for named->layout, which the caller has brought up to date. */
 void bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found);
 bool bf_named_test_one(BfNamed *named, BfHash hash);
+
+/* Starts fetching what bf_named_test_one() will read first, if that is likely to be in memory. */
+void bf_named_prefetch(const BfNamed *named, BfHash hash);
 
 /* True, and the layout is read again, if the filter has gained a layer or its key family. */
 static inline bool

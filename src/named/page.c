@@ -68,6 +68,14 @@ bf_page_pin(Relation relation, BlockNumber page, BufferAccessStrategy strategy)
 	return buffer;
 }
 
+const uint8 *
+bf_page_guess_block(Relation relation, BlockNumber page)
+{
+	const BufferHint *hint = hint_slot(relation, page);
+
+	return hint_is_for(hint, relation, page) ? bf_page_block(BufferGetPage(hint->buffer)) : NULL;
+}
+
 void
 bf_page_prefetch(Relation relation, BlockNumber page)
 {

@@ -30,6 +30,9 @@ void bf_page_init(Page page, size_t block_size);
 /* Pins a page. `strategy` may be NULL. */
 Buffer bf_page_pin(Relation relation, BlockNumber page, BufferAccessStrategy strategy);
 
+/* Where a page's block was last seen, or NULL. Good only for prefetching into the CPU's cache. */
+const uint8 *bf_page_guess_block(Relation relation, BlockNumber page);
+
 /* Starts reading a page from disk, unless it is likely to be in a buffer. */
 void bf_page_prefetch(Relation relation, BlockNumber page);
 

@@ -21,8 +21,11 @@ void
 bf_check_free_space(Oid tablespace, const char *name, uint64 pages)
 {
 	Oid actual = OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace;
-	char *path = actual == DEFAULTTABLESPACE_OID ? "base" : psprintf("pg_tblspc/%u", actual);
+	char path[MAXPGPATH] = "base";
 	struct statvfs disk;
+
+	if (actual != DEFAULTTABLESPACE_OID)
+		snprintf(path, sizeof(path), "pg_tblspc/%u", actual);
 
 	/* If this fails, so will the allocation, with a better message. */
 	if (statvfs(path, &disk) != 0)
@@ -47,7 +50,11 @@ reserve_disk(Relation relation, BlockNumber start, BlockNumber end)
 #ifdef HAVE_POSIX_FALLOCATE
 	char *first_path = BF_RELATION_PATH(RelationGetSmgr(relation));
 	BlockNumber segment = start / RELSEG_SIZE;
-	char *path = segment == 0 ? first_path : psprintf("%s.%u", first_path, segment);
+	char path[MAXPGPATH];
+
+	snprintf(path, sizeof(path), segment == 0 ? "%s" : "%s.%u", first_path, segment);
+	pfree(first_path);
+
 	int file = OpenTransientFile(path, O_RDWR | PG_BINARY);
 	int failure = errno;
 

@@ -50,4 +50,10 @@ is_deeply(
 	[ ('invalid input syntax for type integer: "end of the test: true"') x 3 ],
 	'every reader got right answers until the end');
 
+my (undef, undef, $notices) = $node->psql('postgres', <<'SQL');
+SELECT bf.load('slow', 'SELECT i FROM generate_series(1, 2000) i WHERE i > 1 OR pg_sleep(5) IS NOT NULL')
+SQL
+like($notices, qr{loading "slow": 1024 rows in \d+ s, \d+ rows/s, reading.* 2000 rows .* done}s,
+	'a long load reports its progress');
+
 done_testing();
