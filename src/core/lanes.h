@@ -15,7 +15,7 @@
 #define BF_LANE_SIZE 16
 #define BF_LANE_BITS 128
 #define BF_MAX_BLOCK_WORDS 1020
-#define BF_MAX_BLOCK_SIZE (BF_MAX_BLOCK_WORDS * BF_WORD_SIZE)
+#define BF_MAX_BLOCK_SIZE ((size_t) BF_MAX_BLOCK_WORDS * BF_WORD_SIZE)
 #define BF_MAX_LANES 64
 /* One 64-bit word of hash places this many lanes' bits, a byte for each. */
 #define BF_LANES_PER_DRAW 8

@@ -19,7 +19,9 @@
 
 #include <math.h>
 
-#define SLICE_SIZE (256 * 1024)
+#define SLICE_SIZE (1 << 18)
+/* A crash loses the count of the keys set since the last settling: this share of the capacity. */
+#define SETTLINGS_PER_LAYER 1000
 #define MIN_FLUSH_SIZE 65536
 #define REPORT_INTERVAL_MS 5000
 /* Pages logged between chances to report. */
@@ -130,6 +132,28 @@ settle(BfNamed *named, Pass *pass, uint64 released, uint64 added, uint64 positio
 	bf_tally_store(named, header);
 }
 
+/* Sets the chosen keys in steps that end with a page, and settles after each. */
+static void
+set_chosen(BfBulk *bulk, Pass *pass, uint64 position)
+{
+	const BfBatch *chosen = &bulk->chosen;
+	const BfLayer *layer = bf_newest_layer(&bulk->named->layout.filter);
+	int step_size = (int) Min(layer->capacity / SETTLINGS_PER_LAYER + 1, SLICE_SIZE);
+	BfBatch step = *chosen;
+
+	for (int start = 0; start < chosen->count; start += step.count)
+	{
+		int end = Min(start + step_size, chosen->count);
+		uint64 block = bf_locate_run(layer, chosen->hashes[end - 1]).block;
+
+		while (end < chosen->count && bf_locate_run(layer, chosen->hashes[end]).block == block)
+			end++;
+		step.hashes = chosen->hashes + start;
+		step.count = end - start;
+		settle(bulk->named, pass, step.count, bf_batch_set(&step, bulk->named), position);
+	}
+}
+
 static void
 apply_slice(BfBulk *bulk, Pass *pass, int count, uint64 position)
 {
@@ -139,7 +163,7 @@ apply_slice(BfBulk *bulk, Pass *pass, int count, uint64 position)
 	bf_batch_sort(&bulk->chosen, named, bulk->unsorted, count);
 	bf_batch_keep_absent(&bulk->chosen, named, pass->known_layers, newest - 1);
 	choose_keys(bulk, pass);
-	settle(named, pass, bulk->chosen.count, bf_batch_set(&bulk->chosen, named), position);
+	set_chosen(bulk, pass, position);
 
 	bf_batch_keep_absent(&bulk->deferred, named, newest, newest);
 	for (int i = 0; i < bulk->deferred.count; i++)
@@ -174,9 +198,10 @@ run_pass(BfBulk *bulk, Pass *pass)
 		while ((count = bf_hash_buffer_take(buffer, &list, bulk->unsorted, SLICE_SIZE)) > 0)
 		{
 			CHECK_FOR_INTERRUPTS();
-			apply_slice(bulk, pass, count, list.chunk != NULL ? start : last);
+			apply_slice(bulk, pass, count, start);
 			bf_bulk_report(bulk, "setting bits", (double) index / buffer->bucket_count);
 		}
+		settle(bulk->named, pass, 0, 0, last);
 	}
 	settle(bulk->named, pass, pass->unspent, 0, UINT64_MAX);
 }

@@ -15,7 +15,8 @@
 #define BF_GENERATION_OFFSET 8
 #define BF_TALLY_OFFSET 32
 #define BF_TALLY_SIZE 40
-#define BF_MAX_HEADER_SIZE (BF_STATE_SIZE + BF_PREFIX_SIZE + BF_MAX_LAYERS * BF_LAYER_RECORD_SIZE)
+#define BF_MAX_HEADER_SIZE                                                                         \
+	(BF_STATE_SIZE + BF_PREFIX_SIZE + (size_t) BF_MAX_LAYERS * BF_LAYER_RECORD_SIZE)
 
 /* PostgreSQL's limit for a relation. */
 #define BF_MAX_PAGES UINT32_C(0xfffffffe)

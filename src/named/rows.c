@@ -44,7 +44,8 @@ has_valid_size(const BfRow *row)
 	if (row->page == BF_HEADER_PAGE)
 		return size >= BF_STATE_SIZE + BF_ROW_TRAILER_SIZE &&
 			   size <= BF_MAX_HEADER_SIZE + BF_ROW_TRAILER_SIZE;
-	return size >= 2 * BF_LANE_SIZE && size <= BF_MAX_BLOCK_SIZE && size % BF_WORD_SIZE == 0;
+	return size >= (size_t) 2 * BF_LANE_SIZE && size <= BF_MAX_BLOCK_SIZE &&
+		   size % BF_WORD_SIZE == 0;
 }
 
 bool
