@@ -192,7 +192,6 @@ run_pass(BfBulk *bulk, Pass *pass)
 	{
 		BfBucket list = bf_hash_buffer_detach(buffer, index);
 		uint64 start = (uint64) index << buffer->shift;
-		uint64 last = start + (UINT64_MAX >> (64 - buffer->shift));
 		int count;
 
 		while ((count = bf_hash_buffer_take(buffer, &list, bulk->unsorted, SLICE_SIZE)) > 0)
@@ -201,7 +200,6 @@ run_pass(BfBulk *bulk, Pass *pass)
 			apply_slice(bulk, pass, count, start);
 			bf_bulk_report(bulk, "setting bits", (double) index / buffer->bucket_count);
 		}
-		settle(bulk->named, pass, 0, 0, last);
 	}
 	settle(bulk->named, pass, pass->unspent, 0, UINT64_MAX);
 }
