@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "core/encoding.h"
-#include "nodes/primnodes.h"
+#include "optimizer/optimizer.h"
 #include "pg/aggregate.h"
 
 /* A datum up to this size, or a TOAST pointer, is compared whole on every row. */
@@ -12,6 +12,7 @@ typedef struct AddState
 {
 	BfAdder adder;
 	bool filter_can_vary;
+	bool filter_is_computed; /* for each row, so reading it again costs no more than that did */
 	uint64 original_checksum;
 	uint64 rows;
 
@@ -21,12 +22,12 @@ typedef struct AddState
 } AddState;
 
 /* NULL in a window. */
-static Expr *
+static Node *
 filter_expression(FunctionCallInfo fcinfo)
 {
 	Aggref *call = AggGetAggref(fcinfo);
 
-	return call != NULL ? linitial_node(TargetEntry, call->args)->expr : NULL;
+	return call != NULL ? (Node *) linitial_node(TargetEntry, call->args)->expr : NULL;
 }
 
 static uint64
@@ -56,7 +57,10 @@ looks_unchanged(const AddState *state, const void *datum)
 		return VARSIZE_ANY(datum) == VARSIZE_ANY(state->copy) &&
 			   memcmp(datum, state->copy, VARSIZE_ANY(datum)) == 0;
 
-	/* Reading it all for every row would be too slow, but addresses are reused: read it ever less
+	if (state->filter_is_computed || VARATT_IS_EXTERNAL_EXPANDED_RW(datum))
+		return false;
+
+	/* A large column cannot be read for every row, but addresses are reused: read it ever less
 	 * often. */
 	return datum == state->address && (state->rows & (state->rows - 1)) != 0;
 }
@@ -81,11 +85,13 @@ new_state(FunctionCallInfo fcinfo, Datum filter)
 {
 	MemoryContext context = bf_aggregate_context(fcinfo);
 	AddState *state = MemoryContextAllocZero(context, sizeof(AddState));
-	Expr *expression = filter_expression(fcinfo);
+	Node *expression = filter_expression(fcinfo);
 
 	state->adder.value = bf_value_for_update(MakeExpandedObjectReadOnlyInternal(filter), context);
-	state->filter_can_vary =
-		expression == NULL || !(IsA(expression, Const) || IsA(expression, Param));
+	state->filter_can_vary = expression == NULL || contain_var_clause(expression) ||
+							 contain_volatile_functions(expression);
+	state->filter_is_computed =
+		expression == NULL || IsA(expression, FuncExpr) || IsA(expression, OpExpr);
 	return state;
 }
 
@@ -113,7 +119,7 @@ bf_add_agg_transition(PG_FUNCTION_ARGS)
 static Datum
 filter_without_rows(FunctionCallInfo fcinfo)
 {
-	Expr *filter = filter_expression(fcinfo);
+	Node *filter = filter_expression(fcinfo);
 
 	if (filter == NULL || !IsA(filter, Const))
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
