@@ -143,6 +143,12 @@ system_or_bail('pg_dump', '--no-sync', '-f', $dump, $node->connstr('postgres'));
 sql($node, "\\i $dump", 'restored');
 is(sql($node, "SELECT true = ALL ($members)", 'restored'), 't', 'so does a restored coordinator');
 
+system_or_bail('pg_dump', '--no-sync', '-f', $dump, '-t', 'numbers_number_3_of_3', $shards[2]->connstr('postgres'));
+sql($shards[0], "\\i $dump");
+sql($shards[2], 'DROP TABLE numbers_number_3_of_3');
+is(sql($node, "ALTER SERVER s3 OPTIONS (SET port '${\ $shards[0]->port }'); SELECT true = ALL ($members)", 'restored'),
+	't', 'and one whose shard has moved to another machine');
+
 # The two ends disagree on every setting that the text of a key could depend on.
 create_database($node, 'latin', "ENCODING 'LATIN1'");
 connect_shards($node, 'latin', @shards);
