@@ -31,7 +31,12 @@ def start_shard(coordinator: Session, number: int) -> None:
     scratch = os.environ["BF_SCRATCH"]
     data = Path(scratch) / f"shard{number}"
     port = str(FIRST_PORT + number)
-    settings = {**SETTINGS, "port": port, "listen_addresses": "", "unix_socket_directories": scratch}
+    settings = {
+        **SETTINGS,
+        "port": port,
+        "listen_addresses": "",
+        "unix_socket_directories": scratch,
+    }
     initdb = ["initdb", "--no-sync", "--auth=trust", "--username=postgres", "--no-locale", data]
     subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL)
     with (data / "postgresql.conf").open("a") as file:

@@ -13,16 +13,19 @@ my $copies = 0;
 
 sub run
 {
+	my @command = @_;
+
 	local @ENV{qw(PGHOST PGPORT)} = ($node->host, $node->port);
-	system_or_bail(@_);
+	system_or_bail(@command);
 	return;
 }
 
 sub dump_to_file
 {
+	my @options = @_;
 	my $path = "$directory/dump" . ++$copies;
 
-	run('pg_dump', '--no-sync', '--file', $path, @_, 'postgres');
+	run('pg_dump', '--no-sync', '--file', $path, @options, 'postgres');
 	return $path;
 }
 
@@ -47,7 +50,8 @@ my %ways = (
 
 sub copy_database
 {
-	my ($dump_options, $restore_command) = @{ $ways{ $_[0] } };
+	my ($way) = @_;
+	my ($dump_options, $restore_command) = @{ $ways{$way} };
 
 	return restore(dump_to_file(@$dump_options), @$restore_command);
 }
@@ -102,9 +106,10 @@ cmp_ok(@rows, '>', 10, 'the filter is dumped as many rows');
 
 sub restore_rows
 {
+	my @kept = @_;
 	my $path = "$directory/dump" . ++$copies;
 
-	append_to_file($path, join '', $before, @_, $after);
+	append_to_file($path, join '', $before, @kept, $after);
 	return restore($path, qw(psql -Xq -f));
 }
 
@@ -121,9 +126,9 @@ for my $way (qw(plain custom parallel))
 
 	my $batch = keys_in('%1$s * 200 - 199', '%1$s * 200');
 	my $adder = Bloom::Client->start($node,
-		Bloom::Client::repeat("SELECT %1\$s * 200 FROM bf.madd('busy', $batch)", 1, 10000));
+		Bloom::Client::repeat("SELECT %1\$s * 200 FROM bf.madd('busy', $batch), pg_sleep(0.002)", 1, 10000));
 
-	$adder->wait_for_lines(50);
+	$adder->wait_for_lines(25);
 
 	my $committed = ($adder->lines)[-1];
 	my $dump = dump_to_file(@{ $ways{$way}[0] });
