@@ -81,7 +81,8 @@ def growth(session: Session) -> None:
 def unions(session: Session) -> None:
     heading(f"{DAYS} stored filters of 1 MB")
     session.run(
-        f"CREATE UNLOGGED TABLE days AS SELECT day, (SELECT bf_agg(i, {KEYS_IN_ONE_MB}, {ERROR_RATE})"
+        f"CREATE UNLOGGED TABLE days AS"
+        f" SELECT day, (SELECT bf_agg(i, {KEYS_IN_ONE_MB}, {ERROR_RATE})"
         f" FROM generate_series(day, day + 1000) i) f FROM generate_series(1, {DAYS}) day"
     )
     # The server's get_byte() reads its argument whole, and does nothing more.

@@ -30,7 +30,8 @@ def summary_cache_example(session: Session) -> None:
     heading("A classic filter of 2^31 bits, 7 hashes and 93.37 million keys")
     bits, hashes, keys, probes = 2**31, 7, 93_370_000, 20_000_000
     session.run(
-        f"CREATE UNLOGGED TABLE classic AS SELECT bf_add_agg(bf_create_classic({bits}, {hashes}), i) f"
+        f"CREATE UNLOGGED TABLE classic AS"
+        f" SELECT bf_add_agg(bf_create_classic({bits}, {hashes}), i) f"
         f" FROM (SELECT generate_series(1, {keys}) i) numbers"
     )
     false_positives = session.number(
