@@ -1,5 +1,5 @@
 -- Strings that a collation calls equal must not be silently different keys.
-SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS lacks_icu \gset
+SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') AS lacks_icu \gset
 \if :lacks_icu
 \quit
 \endif
