@@ -37,7 +37,14 @@ def start_shard(coordinator: Session, number: int) -> None:
         "listen_addresses": "",
         "unix_socket_directories": scratch,
     }
-    initdb = ["initdb", "--no-sync", "--auth=trust", "--username=postgres", "--no-locale", data]
+    initdb = [
+        "initdb",
+        "--no-sync",
+        "--auth=trust",
+        "--username=postgres",
+        "--no-locale",
+        str(data),
+    ]
     subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL)
     with (data / "postgresql.conf").open("a") as file:
         file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())

@@ -24,12 +24,15 @@ compare(FunctionCallInfo fcinfo)
 	return (order > 0) - (order < 0);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): an operator cannot be put in parentheses */
 #define DEFINE_COMPARISON(name, relation)                                                          \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)                                                                   \
 	{                                                                                              \
 		PG_RETURN_BOOL(compare(fcinfo) relation 0);                                                \
 	}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_COMPARISON(bf_eq, ==)
 DEFINE_COMPARISON(bf_ne, !=)
