@@ -51,13 +51,16 @@ test_pinned_sizes(void)
 	uint64_t sum = 0;
 	double rate = 0.9;
 
-	for (int step = 0; step < 70; step++, rate *= 0.55)
+	for (int step = 0; step < 70; step++)
+	{
 		for (int64_t keys = 1; keys <= INT64_C(1000000000000); keys *= 10)
 		{
 			BfSize size = bf_lanes_size((double) keys, rate);
 
 			sum = bf_avalanche(sum + (uint64_t) size.bits) + size.hashes;
 		}
+		rate *= 0.55;
+	}
 	CHECK(sum == UINT64_C(0x6fe11ecf3297dae4), "910 sizes have checksum %016" PRIx64, sum);
 }
 
