@@ -7,7 +7,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 # JDBC cannot use a Unix socket, so one role may also come in over loopback, by password.
-my $node = start_node('drivers', settings => ["listen_addresses = '127.0.0.1'"]);
+my $node = start_node('drivers', "listen_addresses = '127.0.0.1'");
 my $password = sql($node, 'SELECT gen_random_uuid()');
 
 sql($node, "CREATE ROLE app LOGIN PASSWORD '$password'; CREATE SCHEMA app AUTHORIZATION app");
