@@ -1,6 +1,8 @@
 -- Repeated calls do not pile up memory, in one long statement or in a PL/pgSQL loop.
-CREATE FUNCTION in_use() RETURNS numeric LANGUAGE sql
-    AS 'SELECT sum(used_bytes) FROM pg_backend_memory_contexts';
+-- The server's own caches are left out: they fill and empty as they please.
+CREATE FUNCTION in_use() RETURNS numeric LANGUAGE sql AS $$
+    SELECT sum(used_bytes) FROM pg_backend_memory_contexts WHERE name !~* 'cache|index info'
+        OR name ~ 'bloomfilter' $$;
 CREATE TABLE stored AS
 SELECT 0 AS id, bf_create(300) || 1 AS f UNION ALL SELECT 1, bf_create(5000) || 1
 UNION ALL SELECT 2, bf_create(400) || 1 UNION ALL SELECT 3, bf_create_counting(3000) || 1;
@@ -12,8 +14,8 @@ CREATE FUNCTION leaks(expression text, OUT in_statement boolean, OUT in_loop boo
 LANGUAGE plpgsql AS $outer$
 BEGIN
     EXECUTE format($$
-        SELECT max(used) - min(used) > 8000 FROM (
-            SELECT CASE WHEN (%s) IS NULL OR i IN (200, 1000) THEN in_use() END AS used
+        SELECT max(used) - min(used) FILTER (WHERE i > 100) > 8000 FROM (
+            SELECT i, CASE WHEN (%s) IS NULL OR i IN (100, 200, 1000) THEN in_use() END AS used
             FROM generate_series(1, 1000) i, LATERAL (SELECT f FROM stored WHERE id = i %% 4 OFFSET 0) s
             OFFSET 0) samples$$, expression) INTO in_statement;
     EXECUTE format($format$
