@@ -14,7 +14,7 @@ CREATE FUNCTION leaks(expression text, OUT in_statement boolean, OUT in_loop boo
 LANGUAGE plpgsql AS $outer$
 BEGIN
     EXECUTE format($$
-        SELECT max(used) - min(used) FILTER (WHERE i > 100) > 8000 FROM (
+        SELECT max(used) FILTER (WHERE i = 1000) - max(used) FILTER (WHERE i = 200) > 8000 FROM (
             SELECT i, CASE WHEN (%s) IS NULL OR i IN (100, 200, 1000) THEN in_use() END AS used
             FROM generate_series(1, 1000) i, LATERAL (SELECT f FROM stored WHERE id = i %% 4 OFFSET 0) s
             OFFSET 0) samples$$, expression) INTO in_statement;
