@@ -39,19 +39,15 @@ def set_up(session: Session) -> None:
     session.run("ANALYZE lists")
 
 
+def against_floor(session: Session, size: str, target: float) -> None:
+    times = session.best({"floor": floor_query("blacklist"), "filter": build_query(size)})
+    note = f"{per_key(times['filter'])}, the floor {per_key(times['floor'])}"
+    report(f"bf_agg, {size} / floor", times["filter"] / times["floor"], at_most=target, note=note)
+
+
 def building(session: Session) -> None:
     heading("Building a filter from 5 million URLs")
-    queries = {"floor": floor_query("blacklist")}
-    times = session.best(queries | {size: build_query(size) for size in ("12 MB", "250 MB")})
-    report("the floor", times["floor"] / KEYS * 1e9, "ns/key")
-    for size, target in (("12 MB", 1.1), ("250 MB", 2)):
-        ratio = times[size] / times["floor"]
-        report(f"bf_agg, {size} / floor", ratio, at_most=target, note=per_key(times[size]))
-
-    size_bytes = session.number(f"SELECT size_bytes FROM bf_info({stored('250 MB')})")
-    store = f"INSERT INTO lists SELECT 'again', {aggregate('250 MB')} FROM blacklist"
-    memory = harness.peak_memory(store, warm_up=build_query("12 MB"))
-    report("bf_agg, 250 MB, stored: peak memory / filter", memory / size_bytes, at_most=2.1)
+    against_floor(session, "12 MB", 1.1)
 
     with_workers = "SET max_parallel_workers_per_gather = {}; {}".format
     times = session.best(
@@ -66,6 +62,13 @@ def building(session: Session) -> None:
     report(
         "bf_agg, 12 MB: serial / one worker", times["one"] / times["two"], at_least=1.6, note=note
     )
+
+    # Last, as taking and freeing this much memory can slow a virtual machine for a while.
+    against_floor(session, "250 MB", 2)
+    size_bytes = session.number(f"SELECT size_bytes FROM bf_info({stored('250 MB')})")
+    store = f"INSERT INTO lists SELECT 'again', {aggregate('250 MB')} FROM blacklist"
+    memory = harness.peak_memory(store, warm_up=build_query("12 MB"))
+    report("bf_agg, 250 MB, stored: peak memory / filter", memory / size_bytes, at_most=2.1)
 
 
 def probing(session: Session) -> None:
