@@ -260,6 +260,7 @@ bf_tally_store(BfNamed *named, Buffer buffer)
 	uint8 tally[BF_TALLY_SIZE];
 	int start = 0;
 	int end = BF_TALLY_SIZE;
+	XLogRecPtr written = InvalidXLogRecPtr;
 
 	bf_tally_encode(&named->layout.tally, tally);
 	while (start < end && tally[start] == stored[start])
@@ -273,8 +274,10 @@ bf_tally_store(BfNamed *named, Buffer buffer)
 		bf_edit_begin(&edit, named->relation, buffer, bf_page_block_size(page), true);
 		bf_edit_write(&edit, BF_TALLY_OFFSET + start, tally + start, end - start);
 		bf_edit_finish(&edit);
+		written = PageGetLSN(page);
 	}
 	UnlockReleaseBuffer(buffer);
+	bf_commit_after(named->relation, written);
 }
 
 /* Locks on imaginary rows of the header page: page locks may not be held with any other. */

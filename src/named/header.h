@@ -47,6 +47,8 @@ void bf_header_install(BfNamed *named);
 
 /* Locks the header page and reads named->layout.tally, for the caller to change and then store. */
 Buffer bf_tally_lock(BfNamed *named);
+
+/* Unlocks the page. The commit will wait for the change, as it does for bits. */
 void bf_tally_store(BfNamed *named, Buffer buffer);
 
 /* These are heavyweight locks: a wait can be cancelled, and an error releases them. */

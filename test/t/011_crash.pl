@@ -92,6 +92,21 @@ for my $call ("bf.add('shared', 1)", "bf.madd('shared', ARRAY[1])", "bf.load('sh
 		't', "$call survives, though an uncommitted transaction had set its bits");
 }
 
+# These set no bit, but claim room and give it back. A crash between the two would keep the claim.
+sql($node, "SELECT bf.merge('tallied', bf_agg(i, 1000, 1e-9)) FROM generate_series(1, 100) AS i");
+for my $call (
+	"bf.madd('tallied', ARRAY[1, 2])",
+	"bf.load('tallied', 'SELECT 1')",
+	"bf.merge('tallied', bf_create(1000, 1e-9) || 1)")
+{
+	sql($node, 'CHECKPOINT');
+
+	my $written = sql($node, "SELECT pg_current_wal_insert_lsn() FROM $call");
+
+	is(sql($node, "SELECT pg_current_wal_flush_lsn() >= '$written'"),
+		't', "the commit of $call waits for its changes to the count");
+}
+
 # With wal_level = minimal, a new relation's pages are made durable by the commit, not by records.
 my $add = sub { add_keys($_[0], 1, 5000) };
 my %transactions = (
