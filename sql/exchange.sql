@@ -55,6 +55,7 @@ FROM formats, bf_create_for(format, 1000, 0.001, 'int4') empty,
      bf_add_all(empty, numbers(1, 500)) a, bf_add_all(empty, numbers(251, 750)) b;
 SELECT (bf_create_for('guava', 10, 0.01, 'int4') || 1) | (bf_create_for('spark', 10, 0.01, 'int4') || 1);
 SELECT f | f FROM bf_add_all(bf_create_for('redis', 10, 0.01, 'int4'), numbers(1, 50)) f;
+SELECT f | f FROM bf_add(bf_create_for('pybloom', 10, 0.01, 'int4', 2), 1) f;
 
 -- The item count in an export counts each key once.
 SELECT substr(bf_export(bf_add_all(bf_create_for('pybloom', 9, 1e-6, 'int4'), '{1,2,1,3}'::int[])),

@@ -41,11 +41,10 @@ same_parameters(const BfFilter *a, const BfFilter *b)
 		   x->extra == y->extra;
 }
 
-/* Another system's filter that has not grown yet is one plain array, and promises no bound. */
 static bool
 is_layered(const BfFilter *filter)
 {
-	return filter->layer_count > 1 || (filter->expansion != 0 && !filter->kind->foreign);
+	return filter->layer_count > 1 || (filter->expansion != 0 && !filter->kind->grows_unasked);
 }
 
 bool

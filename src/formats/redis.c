@@ -271,6 +271,7 @@ const BfFormat bf_redis_format = {
 		{
 			.id = BF_KIND_REDIS,
 			.name = "redis",
+			.grows_unasked = true,
 			.prepare = redis_prepare,
 			.hash = redis_hash,
 			.make_room = redis_make_room,
