@@ -35,6 +35,9 @@ SELECT bf_add_agg(f, 'a'::text) FROM parts;
 SELECT bf_add_agg((bf_create(100000) || i)::bytea::bloomfilter, i) FROM keys;
 SELECT bf_add_agg((bf_create(10) || i)::bytea::bloomfilter, i) FROM keys;
 SELECT bf_add_agg(bf_create(100000) || (i = 3)::int, i) FROM generate_series(1, 3) i;
+SELECT bf_add_agg(f, i)
+FROM (SELECT i, (bf_create(100000) || (i = 99)::int)::bytea::bloomfilter AS f
+      FROM generate_series(1, 100) i OFFSET 0) at_one_address;
 SELECT bf_add_agg(NULL, i) FROM keys;
 SELECT bf_agg(i, i, 0.01) FROM keys;
 SELECT bf_agg(i, 10, 0.1 / i) FROM keys;

@@ -7,6 +7,9 @@
 
 /* A datum up to this size, or a TOAST pointer, is compared whole on every row. */
 #define MAX_COMPARED_SIZE 8192
+/* A larger one is read again as often as this allowance, in bytes, and its growth a row permit. */
+#define FIRST_ALLOWANCE ((uint64) 64 << 20)
+#define ALLOWANCE_PER_ROW 32
 
 typedef struct AddState
 {
@@ -14,7 +17,8 @@ typedef struct AddState
 	bool filter_can_vary;
 	bool filter_is_computed; /* for each row, so reading it again costs no more than that did */
 	uint64 original_checksum;
-	uint64 rows;
+	uint64 original_size;
+	uint64 allowance;
 
 	/* The last datum that was found to be the original filter. */
 	const void *address;
@@ -28,12 +32,6 @@ filter_expression(FunctionCallInfo fcinfo)
 	Aggref *call = AggGetAggref(fcinfo);
 
 	return call != NULL ? (Node *) linitial_node(TargetEntry, call->args)->expr : NULL;
-}
-
-static uint64
-checksum_of(Datum filter)
-{
-	return bf_checksum(bf_flat_body(PG_DETOAST_DATUM_PACKED(filter)));
 }
 
 static void
@@ -60,23 +58,28 @@ looks_unchanged(const AddState *state, const void *datum)
 	if (state->filter_is_computed || VARATT_IS_EXTERNAL_EXPANDED_RW(datum))
 		return false;
 
-	/* A large column cannot be read for every row, but addresses are reused: read it ever less
-	 * often. */
-	return datum == state->address && (state->rows & (state->rows - 1)) != 0;
+	/* A large column cannot be read for every row, but its address may have been reused. */
+	return datum == state->address && state->allowance < state->original_size;
 }
 
 /* The keys of a second filter would be lost without a word. */
 static inline void
 check_same_filter(FunctionCallInfo fcinfo, AddState *state, Datum filter)
 {
-	if (++state->rows > 1 && likely(looks_unchanged(state, DatumGetPointer(filter))))
+	bool is_first = state->address == NULL;
+
+	state->allowance += ALLOWANCE_PER_ROW;
+	if (likely(!is_first && looks_unchanged(state, DatumGetPointer(filter))))
 		return;
 
-	uint64 checksum = checksum_of(filter);
+	BfBytes body = bf_flat_body(PG_DETOAST_DATUM_PACKED(filter));
+	uint64 checksum = bf_checksum(body);
 
-	if (state->rows > 1 && checksum != state->original_checksum)
+	if (!is_first && checksum != state->original_checksum)
 		bf_refuse_aggregate_parameter("the filter", false);
 	state->original_checksum = checksum;
+	state->original_size = body.size;
+	state->allowance -= Min(state->allowance, body.size);
 	remember_datum(state, DatumGetPointer(filter), bf_aggregate_context(fcinfo));
 }
 
@@ -88,6 +91,7 @@ new_state(FunctionCallInfo fcinfo, Datum filter)
 	Node *expression = filter_expression(fcinfo);
 
 	state->adder.value = bf_value_for_update(MakeExpandedObjectReadOnlyInternal(filter), context);
+	state->allowance = FIRST_ALLOWANCE;
 	state->filter_can_vary = expression == NULL || contain_var_clause(expression) ||
 							 contain_volatile_functions(expression);
 	state->filter_is_computed =
