@@ -5,17 +5,12 @@ use warnings FATAL => 'all';
 use Bloom::Test;
 use Test::More;
 
-plan skip_all => 'needs prlimit, from util-linux' if system('prlimit --version >/dev/null 2>&1') != 0;
+require_prlimit();
 
 my $node = start_node('main');
 
 # A limit on the size of one backend's files stands in for a full disk. It is above a WAL segment's.
-my $limit = 20 * 1024 * 1024;
-my $limited = qq{
-	SELECT pg_backend_pid() AS pid \\gset
-	\\setenv BACKEND :pid
-	\\! prlimit --pid \$BACKEND --fsize=$limit
-};
+my $limited = with_limit(fsize => 20 * 1024 * 1024);
 
 # Without this, the kernel's signal would end the backend before it saw the failed write.
 {

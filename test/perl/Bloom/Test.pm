@@ -13,6 +13,7 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT = qw(start_node wal_level start_standby create_database crash sql fails_like wait_until
+  require_prlimit with_limit
   keys_in add_keys count_found holds_keys);
 
 # One initdb serves all tests of a run, as a cold backup in a directory that outlives each.
@@ -107,6 +108,24 @@ sub fails_like
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return like($errors, qr/ERROR:.*$pattern/s, $test_name);
+}
+
+sub require_prlimit
+{
+	plan skip_all => 'needs prlimit, from util-linux' if system('prlimit --version >/dev/null 2>&1') != 0;
+	return;
+}
+
+# Lines for psql that put one of prlimit's limits on the backend of its session.
+sub with_limit
+{
+	my ($resource, $bytes) = @_;
+
+	return qq{
+		SELECT pg_backend_pid() AS pid \\gset
+		\\setenv BACKEND :pid
+		\\! prlimit --pid \$BACKEND --$resource=$bytes
+	};
 }
 
 sub wait_until

@@ -1,0 +1,106 @@
+# Input past a limit is refused before memory is taken for it, and bounded work stays in its bounds.
+use strict;
+use warnings FATAL => 'all';
+
+use Bloom::Test;
+use Test::More;
+
+require_prlimit();
+
+my $node = start_node('main', 'jit = off', 'max_parallel_workers_per_gather = 0');
+
+# This counts a backend's private memory, and not the shared buffers.
+my $capped = with_limit(data => 64 * 1024 * 1024);
+
+sub refused
+{
+	my ($what, $call, $pattern) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return fails_like($node, "$capped SELECT $call", $pattern, "refused: $what");
+}
+
+# SQL for the bytes of an empty filter, with others written over them from an offset on.
+sub with_header
+{
+	my ($offset, $hex) = @_;
+
+	return "overlay(bf_create(10)::bytea PLACING '\\x$hex' FROM $offset + 1)::bloomfilter";
+}
+
+refused('a filter within the limits, for the cap', 'bf_create(1e8::bigint) || 1', qr/out of memory/);
+
+my $too_large = qr/54000: the filter needs \d+ bytes/;
+for my $call (
+	'bf_create(3e8::bigint)',
+	'bf_create_counting(1e8::bigint)',
+	'bf_create_scalable(3e8::bigint)',
+	'bf_create_classic(5e9::bigint, 3)',
+	'bf_agg(1, 3e8::bigint, 0.001)',
+	'bf_create(9223372036854775807, 1e-300)',
+	"bf.reserve('huge', 1e-4, 1e15::bigint)",
+	map { "bf_create_for('$_', 1e9::bigint, 0.001, 'text')" } qw(guava spark parquet pybloom redis))
+{
+	refused($call, $call, $too_large);
+}
+refused('growth past the size of a value',
+	'bf_add_all(bf_create_scalable(20000, 0.001, 32768), ' . keys_in(1, 21000) . ')', $too_large);
+
+# Each header claims gigabytes, and has nothing after it.
+refused('a native header', with_header(40, '0000000000000400'), qr/invalid bloomfilter/);
+refused('its layers', with_header(6, 'ffff'), qr/65535 layers/);
+refused('its hashes', with_header(72, 'ffffffff'), qr/hash count/);
+refused("a $_->[0] header", "bf_import('$_->[0]', '\\x$_->[1]', 'text')", qr/$_->[0] filter: .*truncated/)
+  for (
+	[ guava => '01077fffffff' ],
+	[ spark => '00000001000000077fffffff' ],
+	[ parquet => '15c0ffffff071c1c00001c1c00001c1c000000' ],
+	[ pybloom => unpack 'H*', pack 'd<Q<4', 0.01, 7, 2**34, 1000, 0 ]);
+refused(
+	'a redis header',
+	sprintf(
+		"bf_import_redis('{1}', ARRAY['\\x%s'::bytea], 'text')",
+		unpack 'H*', pack 'Q<L<3 Q<3d<2L<Q<C', 0, 1, 5, 2, 2**33, 2**36, 0, 0.01, 9.6, 7, 1000, 0),
+	qr/chunk is missing/);
+
+refused('a rate', 'bf_create(10, 1e-19)', qr/too small/);
+refused('hashes', 'bf_create_classic(64, 256)', qr/between 1 and 255/);
+refused('an expansion', 'bf_create_scalable(10, 0.01, 32769)', qr/between 1 and 32768/);
+refused($_, $_, qr/more than 1024 layers/)
+  for 'bf_add_all(bf_create_scalable(1, 0.01, 1), ' . keys_in(1, 1200) . ')',
+  "bf.insert('layers', " . keys_in(1, 1200) . ', capacity => 1, expansion => 1)';
+refused('a name', "bf.add(repeat('n', 10000000), 1)", qr/too long/);
+refused('shards', "bf.shard_of(1, 1025)", qr/from 1 to 1024/);
+refused(
+	'chunks',
+	"bf_import_redis(array_fill(1::bigint, '{1048577}'), array_fill(''::bytea, '{1048577}'), 'text')",
+	qr/at most 1048576 chunks/);
+refused(
+	'distinct keys',
+	"set_config('bloomfilter.max_distinct_keys', '500000', false);"
+	  . 'SELECT bf_agg(i) FROM (SELECT generate_series(1, 1e9::bigint)) AS keys (i)',
+	qr/limited to 500000 distinct keys/);
+
+# Each of these works on more than the cap would hold.
+sql(
+	$node, q{
+	CREATE UNLOGGED TABLE lists AS SELECT bf_create(5e7::bigint) || 1 AS f;
+	CREATE TABLE keys AS SELECT i, i % 2000 AS part FROM generate_series(1, 10000) AS i;
+	ANALYZE keys});
+my %bounded = (
+	'an empty filter of 450 MB' => "SELECT NOT bf_create(25e7::bigint) @> 1",
+	'2,000 groups of 250 kB' => q{
+		SELECT count(*) FILTER (WHERE f @> part + 2000) = 2000
+		FROM (SELECT part, bf_agg(i, 100000, 1e-4) AS f FROM keys GROUP BY part) AS groups},
+	'a stored filter of 90 MB' => q{
+		SET bloomfilter.cache_size = '16MB';
+		SELECT count(*) = 1 FROM lists, generate_series(1, 15000) AS i WHERE f @> i},
+	'a named filter of 100 MB, and a load of 80 MB of hashes' => q{
+		SET maintenance_work_mem = '16MB';
+		SELECT FROM bf.reserve('large', 1e-4, 4e7::bigint, unlogged => true);
+		SELECT bf.load('large', 'SELECT generate_series(1, 5000000)') = 5000000
+		       AND bf.exists('large', 5000000)},
+);
+is(sql($node, "$capped $bounded{$_}"), 't', "within the cap: $_") for sort keys %bounded;
+
+done_testing();
