@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from harness import (
     ERROR_RATE,
+    EXACT_JOIN,
     KEYS,
     Session,
     best_of,
@@ -14,8 +15,6 @@ from harness import (
     url,
 )
 
-# One visit in a hundred is on the list.
-FIRST_VISIT = KEYS - KEYS // 100 + 1
 SMALL_KEYS = 200_000
 LARGE_KEYS = 100_000_000
 SHORT_TABLE_REPEATS = 200
@@ -34,14 +33,13 @@ def check(name: str, table: str = "visits", prefix: str = "") -> str:
 
 
 def prepare(session: Session) -> None:
-    session.create_urls("listed", 1)
-    session.create_urls("visits", FIRST_VISIT)
+    session.create_blacklist_and_visits()
     session.create_urls("few_visits", KEYS, 100)
     session.run("CREATE UNLOGGED TABLE lists (name text, f bloomfilter)")
     sources = {
         "tiny": (100, "few_visits"),
-        "small": (SMALL_KEYS, f"(SELECT url FROM listed LIMIT {SMALL_KEYS}) keys"),
-        "medium": (KEYS, "listed"),
+        "small": (SMALL_KEYS, f"(SELECT url FROM blacklist LIMIT {SMALL_KEYS}) keys"),
+        "medium": (KEYS, "blacklist"),
         "large": (LARGE_KEYS, f"(SELECT generate_series(1, {LARGE_KEYS})::text AS url) keys"),
     }
     for name, (capacity, source) in sources.items():
@@ -76,8 +74,9 @@ def medium_filter(session: Session) -> None:
     )
     report("12 MB: faster than off", times["off"] / on, at_least=2, note=per_row(times, "off"))
 
-    join = "SELECT count(*) FROM visits WHERE url IN (SELECT url FROM listed)"
-    memories = {size: f"SET work_mem = '{size}'; {join}; RESET work_mem" for size in ("4MB", "1GB")}
+    memories = {
+        size: f"SET work_mem = '{size}'; {EXACT_JOIN}; RESET work_mem" for size in ("4MB", "1GB")
+    }
     joins = session.best(memories, rounds=2)
     report(
         "12 MB: faster than the exact semi-join, at its best work_mem",
@@ -90,7 +89,7 @@ def medium_filter(session: Session) -> None:
 def other_shapes(session: Session) -> None:
     shapes = {
         "NOT, which keeps 99% of the rows": check("medium", prefix="NOT"),
-        "every row a member": check("medium", "listed"),
+        "every row a member": check("medium", "blacklist"),
         "after a clause that keeps 1% of the rows": check(
             "medium", prefix=f'url < ({url(str(KEYS))}) COLLATE "C" AND'
         ),
@@ -143,7 +142,7 @@ def short_statements(session: Session) -> None:
     for name, size in (("medium", "12 MB"), ("tiny", "100-key")):
         ratio, note = repeated_ratio(session, check(name, "few_visits"))
         report(f"100 rows, {size} filter: against off", ratio, at_most=1.05, note=note)
-    join = "EXPLAIN SELECT * FROM visits JOIN listed USING (url) WHERE length(visits.url) > 5"
+    join = "EXPLAIN SELECT * FROM visits JOIN blacklist USING (url) WHERE length(visits.url) > 5"
     ratio, note = repeated_ratio(session, join)
     report("Planning a join without a filter: against off", ratio, at_most=1.05, note=note)
 
@@ -178,7 +177,6 @@ def main() -> None:
         small_filter(session)
         short_statements(session)
         one_worker(session)
-        session.run("DROP TABLE listed, visits, few_visits, lists")
 
 
 if __name__ == "__main__":

@@ -94,3 +94,4 @@ CREATE VIEW bf.filters AS
 COMMENT ON VIEW bf.filters
     IS 'the named filters that the user may read; one that cannot answer has only its name';
 GRANT SELECT ON bf.filters TO PUBLIC;
+

@@ -1,49 +1,49 @@
-
 -- Sharded filters: the calls on a coordinator. They need postgres_fdw only when they are used.
 
 CREATE FUNCTION bf.sharded_reserve(
     name text, servers text[], error_rate float8, capacity bigint,
     key_type regtype DEFAULT 'pg_catalog.text', expansion int DEFAULT 2,
     nonscaling bool DEFAULT false, unlogged bool DEFAULT false)
-RETURNS void AS 'MODULE_PATHNAME', 'bf_sharded_reserve' LANGUAGE C;
+    RETURNS void AS 'MODULE_PATHNAME', 'bf_sharded_reserve' LANGUAGE C;
 COMMENT ON FUNCTION bf.sharded_reserve IS
     'creates a filter with one shard on each of the postgres_fdw servers';
 
 CREATE FUNCTION bf.sharded_attach(
     name text, servers text[], key_type regtype DEFAULT 'pg_catalog.text')
-RETURNS void AS 'MODULE_PATHNAME', 'bf_sharded_attach' LANGUAGE C;
+    RETURNS void AS 'MODULE_PATHNAME', 'bf_sharded_attach' LANGUAGE C;
 COMMENT ON FUNCTION bf.sharded_attach IS
     'makes a sharded filter that is already on the servers usable from this database';
 
 CREATE FUNCTION bf.sharded_drop(name text)
-RETURNS boolean AS 'MODULE_PATHNAME', 'bf_sharded_drop' LANGUAGE C;
+    RETURNS boolean AS 'MODULE_PATHNAME', 'bf_sharded_drop' LANGUAGE C;
 COMMENT ON FUNCTION bf.sharded_drop IS
     'drops a sharded filter here and on its shards; false if it was missing';
 
 CREATE FUNCTION bf.sharded_add(name text, key anycompatible)
-RETURNS boolean AS 'MODULE_PATHNAME', 'bf_sharded_add' LANGUAGE C COST 10000;
+    RETURNS boolean AS 'MODULE_PATHNAME', 'bf_sharded_add' LANGUAGE C COST 10000;
 COMMENT ON FUNCTION bf.sharded_add IS 'adds a key to a sharded filter; true if it is new';
 
 CREATE FUNCTION bf.sharded_madd(name text, keys anycompatiblearray)
-RETURNS boolean[] AS 'MODULE_PATHNAME', 'bf_sharded_madd' LANGUAGE C COST 10000;
+    RETURNS boolean[] AS 'MODULE_PATHNAME', 'bf_sharded_madd' LANGUAGE C COST 10000;
 COMMENT ON FUNCTION bf.sharded_madd IS
     'adds keys to a sharded filter; for each, in order, whether it is new';
 
 CREATE FUNCTION bf.sharded_exists(name text, key anycompatible)
-RETURNS boolean AS 'MODULE_PATHNAME', 'bf_sharded_exists' LANGUAGE C STRICT COST 10000;
+    RETURNS boolean AS 'MODULE_PATHNAME', 'bf_sharded_exists' LANGUAGE C STRICT COST 10000;
 COMMENT ON FUNCTION bf.sharded_exists IS 'whether a sharded filter may hold the key';
 
 CREATE FUNCTION bf.sharded_mexists(name text, keys anycompatiblearray)
-RETURNS boolean[] AS 'MODULE_PATHNAME', 'bf_sharded_mexists' LANGUAGE C STRICT COST 10000;
+    RETURNS boolean[] AS 'MODULE_PATHNAME', 'bf_sharded_mexists' LANGUAGE C STRICT COST 10000;
 COMMENT ON FUNCTION bf.sharded_mexists IS
     'for each key, in order, whether a sharded filter may hold it';
 
 CREATE FUNCTION bf.shard_of(key anycompatible, shards int)
-RETURNS int AS 'MODULE_PATHNAME', 'bf_shard_of' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+    RETURNS int AS 'MODULE_PATHNAME', 'bf_shard_of' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION bf.shard_of IS
     'the shard, from 1, that holds the key in a sharded filter of the key''s own type';
 
 CREATE FUNCTION bf.sharded_info(name text)
-RETURNS TABLE (shard int, server text, filter text, info @extschema@.bf_filter_info)
-AS 'MODULE_PATHNAME', 'bf_sharded_info' LANGUAGE C COST 10000 ROWS 10;
+    RETURNS TABLE (shard int, server text, filter text, info @extschema@.bf_filter_info)
+    AS 'MODULE_PATHNAME', 'bf_sharded_info' LANGUAGE C COST 10000 ROWS 10;
 COMMENT ON FUNCTION bf.sharded_info IS 'each shard of a sharded filter, with its bf.info';
+

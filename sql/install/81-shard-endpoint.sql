@@ -1,19 +1,18 @@
-
 -- What a shard answers its coordinators with. All of it runs with the connected role's rights.
 -- A request is {operation, filter, arguments...}, and for some operations the keys' hashes.
 
 CREATE FUNCTION bf.shard_add(name text, key_family int, hashes bytea)
-RETURNS text AS 'MODULE_PATHNAME', 'bf_shard_add' LANGUAGE C STRICT;
+    RETURNS text AS 'MODULE_PATHNAME', 'bf_shard_add' LANGUAGE C STRICT;
 COMMENT ON FUNCTION bf.shard_add IS 'internal: adds keys that a coordinator has hashed';
 
 CREATE FUNCTION bf.shard_probe(name text, key_family int, hashes bytea)
-RETURNS text AS 'MODULE_PATHNAME', 'bf_shard_probe' LANGUAGE C STRICT;
+    RETURNS text AS 'MODULE_PATHNAME', 'bf_shard_probe' LANGUAGE C STRICT;
 COMMENT ON FUNCTION bf.shard_probe IS 'internal: probes keys that a coordinator has hashed';
 
 -- The first two arguments make it an aggregate's step. postgres_fdw ships that aggregate only if
 -- a column of the foreign table decides its collation.
 CREATE FUNCTION bf.shard_read(state text, shard text, request text[], hashes bytea)
-RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF request[1] = 'probe' THEN
         RETURN bf.shard_probe(request[2], request[3]::int, hashes);
@@ -31,7 +30,7 @@ COMMENT ON AGGREGATE bf.shard_query(text, text[], bytea) IS
     'internal: carries a request from a read-only transaction';
 
 CREATE FUNCTION bf.shard_serve()
-RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     request text[] := NEW.request;
 BEGIN

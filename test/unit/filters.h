@@ -49,14 +49,10 @@ number_key(const BfFilter *filter, uint64_t number)
 static inline void
 add_key(BfFilter *filter, BfKey key)
 {
-	BfLayer next;
 	BfError error;
 
-	while (bf_filter_add(filter, 0, &key, &next, &error) == BF_ROOM_GROW)
-	{
-		next.data = zeroed(bf_layer_size(filter, &next));
-		filter->layers[filter->layer_count++] = next;
-	}
+	if (!add_with_growth(filter, key, BF_MAX_VALUE_SIZE, &error))
+		abort();
 }
 
 static inline void

@@ -14,6 +14,33 @@ free_filter(BfFilter *filter)
 	free(filter->layers);
 }
 
+static inline bool
+append_layer(BfFilter *filter, const BfLayer *next, uint64_t max_size, BfError *error)
+{
+	if (!bf_check_size((double) bf_layer_size(filter, next), max_size, error))
+		return false;
+	filter->layers[filter->layer_count++] = *next;
+	if (!bf_filter_prepare(filter, error))
+	{
+		filter->layer_count--;
+		return false;
+	}
+	bf_newest_layer(filter)->data = calloc(1, bf_layer_size(filter, next));
+	return true;
+}
+
+static inline bool
+add_with_growth(BfFilter *filter, BfKey key, uint64_t max_layer_size, BfError *error)
+{
+	BfLayer next;
+	BfRoom room;
+
+	while ((room = bf_filter_add(filter, 0, &key, &next, error)) == BF_ROOM_GROW)
+		if (!append_layer(filter, &next, max_layer_size, error))
+			return false;
+	return room == BF_ROOM_LEFT;
+}
+
 /* The caller frees the data. */
 static inline BfBytes
 serialize(const BfFilter *filter)

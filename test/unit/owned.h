@@ -81,31 +81,9 @@ contains_by_slices(const BfFilter *filter, BfBytes bytes)
 }
 
 static inline bool
-append_layer(BfFilter *filter, const BfLayer *next, BfError *error)
-{
-	if (!bf_check_size((double) bf_layer_size(filter, next), MAX_TEST_LAYER_SIZE, error))
-		return false;
-	filter->layers[filter->layer_count++] = *next;
-	if (!bf_filter_prepare(filter, error))
-	{
-		filter->layer_count--;
-		return false;
-	}
-	bf_newest_layer(filter)->data = calloc(1, bf_layer_size(filter, next));
-	return true;
-}
-
-static inline bool
 add_key(BfFilter *filter, BfBytes bytes, BfError *error)
 {
-	BfKey key = bf_make_key(filter, bytes);
-	BfLayer next;
-	BfRoom room;
-
-	while ((room = bf_filter_add(filter, 0, &key, &next, error)) == BF_ROOM_GROW)
-		if (!append_layer(filter, &next, error))
-			return false;
-	return room == BF_ROOM_LEFT;
+	return add_with_growth(filter, bf_make_key(filter, bytes), MAX_TEST_LAYER_SIZE, error);
 }
 
 static inline bool

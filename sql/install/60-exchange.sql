@@ -1,0 +1,45 @@
+-- Other systems' formats
+
+CREATE FUNCTION bf_create_classic(bits bigint, hashes int, key_type regtype DEFAULT NULL)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION bf_create_classic(bigint, int, regtype)
+    IS 'an empty textbook filter of this many bits and hashes, in Guava''s format';
+
+CREATE FUNCTION bf_create_for(format text, capacity bigint, error_rate float8, key_type regtype)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION bf_create_for(text, bigint, float8, regtype)
+    IS 'an empty filter in another system''s format, sized as that system would';
+
+CREATE FUNCTION bf_create_for(format text, capacity bigint, error_rate float8, key_type regtype,
+    expansion int)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION bf_create_for(text, bigint, float8, regtype, int)
+    IS 'an empty pybloom or Redis filter that grows by this factor, or never if it is 0';
+
+CREATE FUNCTION bf_import(format text, data bytea, key_type regtype)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_import(text, bytea, regtype)
+    IS 'the filter that Guava, Spark, Parquet or pybloom wrote as these bytes';
+
+CREATE FUNCTION bf_export(f bloomfilter)
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_export(bloomfilter)
+    IS 'the bytes that Guava, Spark, Parquet or pybloom reads as this filter';
+
+CREATE FUNCTION bf_import_redis(iterators bigint[], chunks bytea[], key_type regtype)
+    RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_import_redis(bigint[], bytea[], regtype)
+    IS 'the filter that gave these replies to BF.SCANDUMP';
+
+CREATE FUNCTION bf_export_redis(f bloomfilter)
+    RETURNS TABLE (iterator bigint, data bytea)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100 ROWS 4;
+COMMENT ON FUNCTION bf_export_redis(bloomfilter)
+    IS 'the arguments of the BF.LOADCHUNK commands that load this filter, in order';
+
