@@ -16,6 +16,7 @@ SELECT bf_create(10) || name FROM names;
 SELECT bf_create(10) @> name FROM names;
 SELECT count(*) FROM names WHERE name <@ bf_create(10);
 SELECT bf_contains_any(bf_create(10), ARRAY[name]) FROM names;
+SELECT bf_agg(coalesce(name, other)) FROM names, (SELECT 'b' COLLATE "C" AS other OFFSET 0) others;
 SELECT bf_create(10) || lower(name) COLLATE "C" @> 'ann' AS normalized FROM names;
 
 DROP TABLE names;

@@ -87,6 +87,7 @@ SELECT holding(1) || 1::float8;
 SELECT bf_contains(bf_create(10), '{}'::jsonb);
 SELECT holding(1) || holding(2);
 SELECT holding(1) || ARRAY[2];
+SELECT holding('a') @> 'a'::bytea;
 \set VERBOSITY terse
 SELECT bf_contains_each(holding(current_date), ARRAY[now()]);
 SELECT holding('a'::bytea) @> 1;

@@ -67,6 +67,23 @@ refuse_type(Oid type)
 			errhint("%s", hint));
 }
 
+static void
+check_collation(Oid type, Oid collation)
+{
+	/* Of two collations that conflict, one may be nondeterministic. */
+	if (!OidIsValid(collation) && type_is_collatable(type))
+		ereport(ERROR, errcode(ERRCODE_INDETERMINATE_COLLATION),
+				errmsg("could not determine which collation the key has"),
+				errhint("Use the COLLATE clause to set the collation explicitly."));
+	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("%s keys cannot have the nondeterministic collation \"%s\"",
+					   format_type_be(type), get_collation_name(collation)),
+				errdetail("Strings that it calls equal would be different keys."),
+				errhint("Normalize the key and cast it to a deterministic collation, as in "
+						"lower(key) COLLATE \"C\"."));
+}
+
 /* Only the built-in one, so that search_path cannot change a key. */
 static Oid
 conversion_to_utf8(void)
@@ -86,6 +103,15 @@ conversion_to_utf8(void)
 	return conversion;
 }
 
+static const char *
+cast_for(const BfKeyReader *reader, BfFamily family)
+{
+	/* A plain cast would give the key's hex digits. */
+	if (reader->own_family == BF_FAMILY_BYTEA && family == BF_FAMILY_TEXT)
+		return "text with convert_from(key, 'UTF8')";
+	return family == BF_FAMILY_NUMBER ? "bigint or numeric" : bf_family_name(family);
+}
+
 static void
 read_as(BfKeyReader *reader, BfFamily family)
 {
@@ -96,8 +122,7 @@ read_as(BfKeyReader *reader, BfFamily family)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("a key of type %s does not suit a filter of %s keys",
 					   format_type_be(reader->type), bf_family_name(family)),
-				errhint("Cast the key to %s.",
-						family == BF_FAMILY_NUMBER ? "bigint or numeric" : bf_family_name(family)));
+				errhint("Cast the key to %s.", cast_for(reader, family)));
 	reader->family = family;
 	reader->read = read;
 	reader->is_verbatim = read == bf_read_varlena;
@@ -114,13 +139,7 @@ bf_key_reader_init(BfKeyReader *reader, Oid type, Oid collation)
 
 	if (reader->own_family == BF_FAMILY_TEXT)
 	{
-		if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("%s keys cannot have the nondeterministic collation \"%s\"",
-						   format_type_be(type), get_collation_name(collation)),
-					errdetail("Strings that it calls equal would be different keys."),
-					errhint("Normalize the key and cast it to a deterministic collation, as in "
-							"lower(key) COLLATE \"C\"."));
+		check_collation(type, collation);
 		reader->to_utf8 = conversion_to_utf8();
 	}
 	read_as(reader, reader->own_family);
