@@ -59,6 +59,21 @@ SELECT id, bf_contains_each(bf_agg(id, 10, 1e-6) OVER w, '{1,2,3}') AS with_capa
        bf_contains_each(bf_agg(id, 10, 1e-6) OVER (w ROWS 1 PRECEDING), '{1,2,3}') AS moving
 FROM generate_series(1, 3) id WINDOW w AS (ORDER BY id);
 
+-- An empty frame gives the constant, unless it could be another call's.
+SELECT key, bf_add_agg(bf_create(10), key) OVER w @> key AS seen, count(*) OVER w AS before
+FROM unnest('{7,8,7}'::int[]) WITH ORDINALITY AS visits (key, place)
+WINDOW w AS (ORDER BY place ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW);
+SELECT bf_add_agg(bf_create(10) || 1, key) OVER w, bf_add_agg(bf_create(10) || 2, key) OVER w
+FROM generate_series(1, 2) key WINDOW w AS (ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW);
+
+-- A parameter counts as a constant, whatever the plan.
+SET plan_cache_mode = force_generic_plan;
+PREPARE add_nothing (bloomfilter) AS
+    SELECT bf_add_agg($1 || 2, i) = $1 || 2 AS kept FROM keys WHERE i < 0;
+EXECUTE add_nothing(bf_create(10) || 1);
+EXECUTE add_nothing(bf_create(20) || 3);
+RESET plan_cache_mode;
+
 -- Many groups: hash aggregation sees the states, and spills.
 CREATE FUNCTION plan_of(query text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE plan jsonb;

@@ -4,6 +4,7 @@
 #include "core/encoding.h"
 #include "optimizer/optimizer.h"
 #include "pg/aggregate.h"
+#include "pg/aggregate_call.h"
 
 /* A datum up to this size, or a TOAST pointer, is compared whole on every row. */
 #define MAX_COMPARED_SIZE 8192
@@ -24,15 +25,6 @@ typedef struct AddState
 	const void *address;
 	void *copy; /* NULL if it is too large, or points to an expanded value */
 } AddState;
-
-/* NULL in a window. */
-static Node *
-filter_expression(FunctionCallInfo fcinfo)
-{
-	Aggref *call = AggGetAggref(fcinfo);
-
-	return call != NULL ? (Node *) linitial_node(TargetEntry, call->args)->expr : NULL;
-}
 
 static void
 remember_datum(AddState *state, const void *datum, MemoryContext context)
@@ -88,7 +80,7 @@ new_state(FunctionCallInfo fcinfo, Datum filter)
 {
 	MemoryContext context = bf_aggregate_context(fcinfo);
 	AddState *state = MemoryContextAllocZero(context, sizeof(AddState));
-	Node *expression = filter_expression(fcinfo);
+	Node *expression = bf_first_aggregate_argument(fcinfo);
 
 	state->adder.value = bf_value_for_update(MakeExpandedObjectReadOnlyInternal(filter), context);
 	state->allowance = FIRST_ALLOWANCE;
@@ -123,15 +115,15 @@ bf_add_agg_transition(PG_FUNCTION_ARGS)
 static Datum
 filter_without_rows(FunctionCallInfo fcinfo)
 {
-	Node *filter = filter_expression(fcinfo);
+	const Const *filter = bf_constant_aggregate_argument(fcinfo);
 
-	if (filter == NULL || !IsA(filter, Const))
+	if (filter == NULL)
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 				errmsg("bf_add_agg got no rows, so it never saw its filter"),
 				errhint("Use bf_add_all(f, ARRAY(SELECT ...)), which also works for no rows."));
-	if (((Const *) filter)->constisnull)
+	if (filter->constisnull)
 		bf_refuse_null_filter();
-	return bf_flat_datum(bf_filter_of(((Const *) filter)->constvalue));
+	return bf_flat_datum(bf_filter_of(filter->constvalue));
 }
 
 PG_FUNCTION_INFO_V1(bf_add_agg_final);
