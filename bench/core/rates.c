@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/cpu.h"
-#include "core/hash_batch.h"
+#include "core/pipeline.h"
 #include "core/lanes.h"
 #include "core/native.h"
 
@@ -40,25 +40,27 @@ hash_url(uint64_t number)
 static uint64_t
 count_found(const BfFilter *filter, HashNumber hash, uint64_t first, uint64_t count)
 {
-	BfHashBatch batch = {0};
+	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfOutcome outcome;
 	uint64_t found = 0;
 
 	for (uint64_t i = 0; i < count; i++)
-		if (bf_hash_batch_push(&batch, filter, hash(first + i), false) || i == count - 1)
-			found += (uint64_t) __builtin_popcountll(bf_hash_batch_test(&batch, filter));
+		found += bf_pipeline_test(&pipeline, filter, hash(first + i), &outcome) && outcome.found;
+	while (bf_pipeline_drain(&pipeline, filter, &outcome))
+		found += outcome.found;
 	return found;
 }
 
 static void
 fill(BfFilter *filter, HashNumber hash, uint64_t first)
 {
-	BfHashBatch batch = {0};
+	BfPipeline pipeline = {.work = BF_SET_KEYS};
+	BfOutcome ignored;
 
 	memset(filter->layers->data, 0, bf_filter_data_size(filter));
 	for (uint64_t i = 0; i < filter->capacity; i++)
-		if (bf_hash_batch_push(&batch, filter, hash(first + i), true))
-			bf_hash_batch_set(&batch, filter);
-	bf_hash_batch_set(&batch, filter);
+		bf_pipeline_push(&pipeline, filter, hash(first + i), &ignored);
+	bf_pipeline_flush(&pipeline, filter);
 }
 
 static void

@@ -7,10 +7,10 @@
 #include <time.h>
 
 #include "contender.h"
-#include "core/hash_batch.h"
 #include "core/cpu.h"
 #include "core/lanes.h"
 #include "core/native.h"
+#include "core/pipeline.h"
 
 #define ROUNDS 3
 #define KEYS_TIMED 2000000
@@ -60,24 +60,27 @@ hash_of(const uint64_t *key)
 static void
 add(const uint64_t *keys, uint64_t count)
 {
-	BfHashBatch batch = {0};
+	BfPipeline pipeline = {.work = BF_SET_KEYS};
+	BfOutcome ignored;
 
 	for (uint64_t i = 0; i < count; i++)
-		if (bf_hash_batch_push(&batch, &filter, hash_of(&keys[i]), true))
-			bf_hash_batch_set(&batch, &filter);
-	bf_hash_batch_set(&batch, &filter);
+		bf_pipeline_push(&pipeline, &filter, hash_of(&keys[i]), &ignored);
+	bf_pipeline_flush(&pipeline, &filter);
 }
 
 static uint64_t
 count_found(const uint64_t *keys, uint64_t count)
 {
-	BfHashBatch batch = {0};
+	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfOutcome outcome;
 	uint64_t total = 0;
 
 	for (uint64_t i = 0; i < count; i++)
-		if (bf_hash_batch_push(&batch, &filter, hash_of(&keys[i]), false))
-			total += (uint64_t) __builtin_popcountll(bf_hash_batch_test(&batch, &filter));
-	return total + (uint64_t) __builtin_popcountll(bf_hash_batch_test(&batch, &filter));
+		if (bf_pipeline_test(&pipeline, &filter, hash_of(&keys[i]), &outcome))
+			total += outcome.found;
+	while (bf_pipeline_drain(&pipeline, &filter, &outcome))
+		total += outcome.found;
+	return total;
 }
 
 static double

@@ -71,12 +71,10 @@ bf_double_from_bits(uint64_t bits)
 BF_INLINE void
 bf_prefetch_bytes(const uint8_t *start, size_t size)
 {
-	const uint8_t *last = start + size - 1;
-
-	do
-		__builtin_prefetch(start);
-	while ((start += BF_CACHE_LINE) < last);
-	__builtin_prefetch(last);
+#pragma GCC unroll 4
+	for (size_t at = 0; at < size - 1; at += BF_CACHE_LINE)
+		__builtin_prefetch(start + at);
+	__builtin_prefetch(start + size - 1);
 }
 
 /* The high half of the 128-bit product: maps a hash evenly onto [0, range). */

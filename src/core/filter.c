@@ -5,13 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-void
-bf_prefetch_layers(const BfFilter *filter, BfHash hash, bool to_set)
-{
-	for (int i = filter->layer_count - 1; i >= 0; i--, to_set = false)
-		filter->kind->prefetch(filter, &filter->layers[i], hash, to_set);
-}
-
 bool
 bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source)
 {

@@ -13,8 +13,6 @@
 
 #define BF_MAX_LAYERS 1024
 #define BF_MAX_EXPANSION 32768
-/* Enough keys to span a memory stall, and no more than the bits of a word. */
-#define BF_BATCH_SIZE 32
 /* Keeps every sum of layer sizes far from overflow. */
 #define BF_MAX_LAYER_BITS (UINT64_C(1) << 52)
 
@@ -98,6 +96,17 @@ typedef struct BfSource
 /* Combines `size` bytes of cells into `into`. */
 typedef void (*BfCombine)(uint8_t *into, const uint8_t *from, size_t size);
 
+/* What a pipeline does with its keys. A member's cells are all read, and a stranger's are not. */
+typedef enum BfWork
+{
+	BF_SET_KEYS,
+	BF_TEST_MEMBERS,
+	BF_TEST_STRANGERS,
+} BfWork;
+
+/* Asks for the memory of the key that is `coming`, and sets or tests the one that is `due`. */
+typedef bool (*BfStep)(const BfFilter *filter, BfHash due, BfHash coming);
+
 typedef enum BfRoom
 {
 	BF_ROOM_LEFT,    /* the newest layer takes the key */
@@ -130,9 +139,9 @@ struct BfKind
 
 	/* Asks for what set() will touch, or, if not `to_set`, for what most calls of test() will. */
 	void (*prefetch)(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
-	/* set() and test() for a batch. Bit i of the result is the answer for hash i. */
-	void (*set_many)(BfLayer *layer, const BfHash *hashes, int count);
-	uint64_t (*test_many)(const BfLayer *layer, const BfHash *hashes, int count);
+	/* A faster step than calls of prefetch() and of set() or test(). It stays valid after growth.
+	 */
+	BfStep (*choose_step)(const BfFilter *filter, BfWork work);
 	void (*unset)(const BfFilter *filter, BfLayer *layer, const BfKey *key);
 	/* A kind that has this counts its keys and skips those it holds. Asked before each new key. */
 	BfRoom (*make_room)(const BfFilter *filter, BfLayer *next, BfError *error);
@@ -170,7 +179,7 @@ bf_make_key(const BfFilter *filter, BfBytes bytes)
 	return (BfKey){filter->kind->hash(filter, bytes), bytes};
 }
 
-/* This and bf_filter_prefetch() need the arrays in memory. */
+/* This needs the arrays in memory. */
 static inline bool
 bf_filter_test(const BfFilter *filter, const BfKey *key)
 {
@@ -179,19 +188,6 @@ bf_filter_test(const BfFilter *filter, const BfKey *key)
 		if (filter->kind->test(filter, &filter->layers[i], key))
 			return true;
 	return false;
-}
-
-void bf_prefetch_layers(const BfFilter *filter, BfHash hash, bool to_set);
-
-static inline void
-bf_filter_prefetch(const BfFilter *filter, BfHash hash, bool to_set)
-{
-	if (filter->kind->prefetch == NULL)
-		return;
-	if (__builtin_expect(filter->layer_count == 1, true))
-		filter->kind->prefetch(filter, filter->layers, hash, to_set);
-	else
-		bf_prefetch_layers(filter, hash, to_set);
 }
 
 bool bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source);

@@ -19,7 +19,6 @@ const BfKind bf_fixed_kind = {
 	.test_source = bf_lanes_test_source,
 	.set = bf_lanes_set,
 	.prefetch = bf_lanes_prefetch,
-	.set_many = bf_lanes_set_many,
-	.test_many = bf_lanes_test_many,
+	.choose_step = bf_lanes_choose_step,
 	.current_rate = bf_native_current_rate,
 };

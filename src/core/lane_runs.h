@@ -1,5 +1,5 @@
 /*
- * Whole runs and batches over one instruction set's kernels. lanes.c includes this once for each,
+ * Whole runs over one instruction set's kernels. lanes.c includes this once for each,
  * with TARGET as its attribute and NAMED(name) adding its suffix.
  */
 
@@ -37,77 +37,100 @@ NAMED(set_one)(uint8_t *run, uint32_t lanes, BfHash hash)
 	NAMED(set_run)(run, lanes, hash);
 }
 
+TARGET static __attribute__((noinline)) bool
+NAMED(test_all)(const uint8_t *run, uint32_t lanes, BfHash hash)
+{
+	return NAMED(test_run)(run, lanes, hash);
+}
+
 TARGET static bool
 NAMED(test_one)(const uint8_t *run, uint32_t lanes, BfHash hash)
 {
 	return NAMED(passes_first_look)(run, lanes, hash) && NAMED(test_run)(run, lanes, hash);
 }
 
-TARGET BF_INLINE void
-NAMED(set_batch)(const BfLayer *shared, uint32_t lanes, const BfHash *hashes, int count)
+/* Only a key that passes the first look costs a call. */
+TARGET BF_INLINE bool
+NAMED(test_stranger)(const BfLayer *layer, BfHash hash)
 {
-	BfLayer layer = *shared; /* stays in registers, as no store can reach it */
+	const uint8_t *run = run_of(layer, hash);
 
-	layer.hashes = lanes;
-	for (const BfHash *hash = hashes; hash < hashes + count; hash++)
-	{
-		uint32_t offset = bf_locate_run(&layer, *hash).offset;
-		uint8_t *run = layer.data + run_start(&layer, *hash);
-
-		if (wraps(&layer, offset))
-			set_wrapped(shared, run - offset, offset, *hash);
-		else
-			NAMED(set_run)(run, lanes, *hash);
-	}
+	if (may_wrap(layer, hash))
+		return test_wrapped(layer, block_of(layer, hash), hash);
+	return NAMED(passes_first_look)(run, layer->hashes, hash) &&
+		   NAMED(test_all)(run, layer->hashes, hash);
 }
 
-/* In two passes, so that no branch depends on an answer. */
-TARGET BF_INLINE uint64_t
-NAMED(test_batch)(const BfLayer *shared, uint32_t lanes, const BfHash *hashes, int count)
+TARGET static bool
+NAMED(test_key)(const BfLayer *layer, BfHash hash)
 {
-	BfLayer layer = *shared;
-	const uint8_t *runs[BF_BATCH_SIZE];
-	uint64_t undecided = 0;
-	uint64_t found = 0;
+	return NAMED(test_stranger)(layer, hash);
+}
 
-	layer.hashes = lanes;
-	for (int i = 0; i < count; i++)
+TARGET BF_INLINE bool
+NAMED(layer_step)(BfWork work, const BfLayer *layer, uint32_t lanes, BfHash due, BfHash coming)
+{
+	uint8_t *run = run_of(layer, due);
+
+	if (work == BF_TEST_STRANGERS)
 	{
-		uint32_t offset = bf_locate_run(&layer, hashes[i]).offset;
-
-		runs[i] = layer.data + run_start(&layer, hashes[i]);
-		if (wraps(&layer, offset))
-		{
-			found |= (uint64_t) test_wrapped(shared, runs[i] - offset, offset, hashes[i]) << i;
-			continue;
-		}
-		undecided |= (uint64_t) NAMED(passes_first_look)(runs[i], lanes, hashes[i]) << i;
+		bf_block_prefetch(layer, run_of(layer, coming), 0, false);
+		return NAMED(test_stranger)(layer, due);
 	}
-	for (; undecided != 0; undecided &= undecided - 1)
-	{
-		int i = __builtin_ctzll(undecided);
 
-		found |= (uint64_t) NAMED(test_run)(runs[i], lanes, hashes[i]) << i;
-	}
+	bf_prefetch_bytes(run_of(layer, coming), (size_t) lanes * BF_LANE_SIZE);
+	if (work == BF_TEST_MEMBERS)
+		return may_wrap(layer, due) ? test_wrapped(layer, block_of(layer, due), due)
+									: NAMED(test_run)(run, lanes, due);
+	if (may_wrap(layer, due))
+		set_wrapped(layer, block_of(layer, due), due);
+	else
+		NAMED(set_run)(run, lanes, due);
+	return false;
+}
+
+/* Most members are in the newest layer, which is the largest. */
+TARGET BF_INLINE bool
+NAMED(filter_step)(BfWork work, const BfFilter *filter, BfHash due, BfHash coming)
+{
+	const BfLayer *layer = bf_newest_layer(filter);
+	bool found = NAMED(layer_step)(work, layer, layer->hashes, due, coming);
+
+	while (layer-- != filter->layers)
+		found |= NAMED(layer_step)(BF_TEST_STRANGERS, layer, 0, due, coming);
 	return found;
 }
 
-TARGET static void
-NAMED(set_many)(const BfLayer *layer, const BfHash *hashes, int count)
-{
-#define SET(lanes)                                                                                 \
-	NAMED(set_batch)(layer, lanes, hashes, count);                                                 \
-	return
-	WITH_CONSTANT_LANES(layer->hashes, SET)
-#undef SET
-}
+#define DEFINE_STEP(name, call)                                                                    \
+	TARGET static bool NAMED(name)(const BfFilter *filter, BfHash due, BfHash coming)              \
+	{                                                                                              \
+		return call;                                                                               \
+	}
+#define DEFINE_SINGLE_STEP(name, work, lanes)                                                      \
+	DEFINE_STEP(name, NAMED(layer_step)(work, filter->layers, lanes, due, coming))
+#define DEFINE_UNROLLED_STEPS(lanes)                                                               \
+	DEFINE_SINGLE_STEP(set_step_##lanes, BF_SET_KEYS, lanes)                                       \
+	DEFINE_SINGLE_STEP(member_step_##lanes, BF_TEST_MEMBERS, lanes)
 
-TARGET static uint64_t
-NAMED(test_many)(const BfLayer *layer, const BfHash *hashes, int count)
+DEFINE_SINGLE_STEP(set_step, BF_SET_KEYS, filter->layers->hashes)
+DEFINE_SINGLE_STEP(stranger_step, BF_TEST_STRANGERS, 0)
+DEFINE_STEP(layered_member_step, NAMED(filter_step)(BF_TEST_MEMBERS, filter, due, coming))
+DEFINE_STEP(layered_stranger_step, NAMED(filter_step)(BF_TEST_STRANGERS, filter, due, coming))
+FOR_USUAL_LANES(DEFINE_UNROLLED_STEPS)
+
+static BfStep
+NAMED(choose_step)(const BfFilter *filter, BfWork work)
 {
-#define TEST(lanes) return NAMED(test_batch)(layer, lanes, hashes, count)
-	WITH_CONSTANT_LANES(layer->hashes, TEST)
-#undef TEST
+	bool is_single = filter->expansion == 0;
+
+	if (work == BF_TEST_STRANGERS)
+		return is_single ? NAMED(stranger_step) : NAMED(layered_stranger_step);
+
+#define CHOOSE_UNROLLED(lanes)                                                                     \
+	if (is_single && filter->layers->hashes == (lanes))                                            \
+		return work == BF_SET_KEYS ? NAMED(set_step_##lanes) : NAMED(member_step_##lanes);
+	FOR_USUAL_LANES(CHOOSE_UNROLLED)
+	return work == BF_SET_KEYS ? NAMED(set_step) : NAMED(layered_member_step);
 }
 
 #undef TARGET

@@ -21,41 +21,88 @@ bf_lanes_prepare(BfLayer *layer, BfError *error)
 					   layer->bits, layer->hashes);
 	layer->derived[0] = blocks;
 	layer->derived[1] = words / blocks;
+	/* The first offset from which a run wraps, as a fraction of the block and rounded down. */
+	layer->derived[2] =
+		UINT64_MAX / (words / blocks) * (words / blocks - bf_run_size(layer) / BF_WORD_SIZE + 1);
 	return true;
 }
 
-static inline bool
-wraps(const BfLayer *layer, uint32_t offset)
+/* True for every run that wraps, and perhaps for one that ends with its block. */
+BF_INLINE bool
+may_wrap(const BfLayer *layer, BfHash hash)
 {
-	return __builtin_expect(offset + bf_run_size(layer) > bf_block_size(layer), false);
+	return __builtin_expect(hash.first * bf_block_count(layer) >= layer->derived[2], false);
 }
 
-/* The rare run that wraps is joined in a buffer, out of the way of the usual path. */
-static bool test_wrapped(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash);
-static void set_wrapped(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash);
-
-/* From the layer's start. Because the blocks are equal, one product gives block and offset. */
-BF_INLINE uint64_t
-run_start(const BfLayer *layer, BfHash hash)
+/* Steps through the words that hold a key's bits, in a run that may wrap. */
+typedef struct Walk
 {
-	return bf_multiply_high(hash.first, layer->bits / 64) * BF_WORD_SIZE;
+	uint32_t lane_start;
+	uint32_t block_size;
+	uint64_t draw;
+} Walk;
+
+BF_INLINE Walk
+begin_walk(const BfLayer *layer, BfHash hash)
+{
+	return (Walk){bf_locate_run(layer, hash).offset, bf_block_size(layer), 0};
 }
 
-/* Gives the usual numbers of lanes code of their own, with every loop unrolled. */
-#define WITH_CONSTANT_LANES(lanes, CALL)                                                           \
-	switch (lanes)                                                                                 \
-	{                                                                                              \
-		case 7:                                                                                    \
-			CALL(7);                                                                               \
-		case 10:                                                                                   \
-			CALL(10);                                                                              \
-		case 13:                                                                                   \
-			CALL(13);                                                                              \
-		case 15:                                                                                   \
-			CALL(15);                                                                              \
-		default:                                                                                   \
-			CALL(lanes);                                                                           \
+/* Gives the word's offset in the block. Its bit is then named by the low bits of walk->draw. */
+BF_INLINE uint32_t
+walk_to(Walk *walk, BfHash hash, uint32_t lane)
+{
+	walk->draw = lane % BF_LANES_PER_DRAW == 0 ? bf_lane_draw(hash, lane / BF_LANES_PER_DRAW)
+											   : walk->draw >> 8;
+
+	uint32_t offset = walk->lane_start + (uint32_t) word_offset(lane, walk->draw);
+
+	return offset >= walk->block_size ? offset - walk->block_size : offset;
+}
+
+static __attribute__((noinline)) bool
+test_wrapped(const BfLayer *layer, const uint8_t *block, BfHash hash)
+{
+	Walk walk = begin_walk(layer, hash);
+	uint64_t all = 1;
+
+	for (uint32_t lane = 0; lane < layer->hashes && (lane != BF_FIRST_LANES || all); lane++)
+	{
+		uint64_t word = bf_load64(block + walk_to(&walk, hash, lane));
+
+		all &= word >> (walk.draw & 63);
 	}
+	return all != 0;
+}
+
+static __attribute__((noinline)) void
+set_wrapped(const BfLayer *layer, uint8_t *block, BfHash hash)
+{
+	Walk walk = begin_walk(layer, hash);
+
+	for (uint32_t lane = 0, lanes = layer->hashes; lane < lanes; lane++)
+	{
+		uint8_t *word = block + walk_to(&walk, hash, lane);
+
+		bf_store64(word, bf_load64(word) | UINT64_C(1) << (walk.draw & 63));
+	}
+}
+
+BF_INLINE uint8_t *
+block_of(const BfLayer *layer, BfHash hash)
+{
+	return layer->data + bf_locate_run(layer, hash).block * bf_block_size(layer);
+}
+
+/* Because the blocks are equal, one product gives block and offset. */
+BF_INLINE uint8_t *
+run_of(const BfLayer *layer, BfHash hash)
+{
+	return layer->data + bf_multiply_high(hash.first, layer->bits / 64) * BF_WORD_SIZE;
+}
+
+/* Those of the rates 0.01, 0.001 and 0.0001 get steps of their own, with every loop unrolled. */
+#define FOR_USUAL_LANES(EACH) EACH(7) EACH(10) EACH(13)
 
 #define TARGET
 #define NAMED(name) name##_scalar
@@ -67,63 +114,21 @@ run_start(const BfLayer *layer, BfHash hash)
 #include "core/lane_runs.h"
 #endif
 
-static void
-join_run(const BfLayer *layer, const uint8_t *block, uint32_t offset, uint8_t *run)
-{
-	uint32_t head = bf_block_size(layer) - offset;
-
-	memcpy(run, block + offset, head);
-	memcpy(run + head, block, bf_run_size(layer) - head);
-}
-
-static __attribute__((noinline)) bool
-test_wrapped(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash)
-{
-	uint8_t run[BF_MAX_LANES * BF_LANE_SIZE];
-
-	join_run(layer, block, offset, run);
-	return BF_KERNEL(test_one, run, layer->hashes, hash);
-}
-
-static __attribute__((noinline)) void
-set_wrapped(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash)
-{
-	uint8_t run[BF_MAX_LANES * BF_LANE_SIZE];
-	uint32_t head = bf_block_size(layer) - offset;
-
-	join_run(layer, block, offset, run);
-	BF_KERNEL(set_one, run, layer->hashes, hash);
-	memcpy(block + offset, run, head);
-	memcpy(block, run + head, bf_run_size(layer) - head);
-}
-
-BF_INLINE bool
-test_block(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash)
-{
-	if (wraps(layer, offset))
-		return test_wrapped(layer, block, offset, hash);
-	return BF_KERNEL(test_one, block + offset, layer->hashes, hash);
-}
-
-BF_INLINE void
-set_block(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash)
-{
-	if (wraps(layer, offset))
-		set_wrapped(layer, block, offset, hash);
-	else
-		BF_KERNEL(set_one, block + offset, layer->hashes, hash);
-}
-
 bool
-bf_block_test(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash)
+bf_block_test(const BfLayer *layer, const uint8_t *block, BfHash hash)
 {
-	return test_block(layer, block, offset, hash);
+	if (may_wrap(layer, hash))
+		return test_wrapped(layer, block, hash);
+	return BF_KERNEL(test_one, block + bf_locate_run(layer, hash).offset, layer->hashes, hash);
 }
 
 void
-bf_block_set(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash)
+bf_block_set(const BfLayer *layer, uint8_t *block, BfHash hash)
 {
-	set_block(layer, block, offset, hash);
+	if (may_wrap(layer, hash))
+		set_wrapped(layer, block, hash);
+	else
+		BF_KERNEL(set_one, block + bf_locate_run(layer, hash).offset, layer->hashes, hash);
 }
 
 BfHash
@@ -135,9 +140,7 @@ bf_lanes_hash(const BfFilter *filter, BfBytes key)
 bool
 bf_lanes_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 {
-	uint32_t offset = bf_locate_run(layer, key->hash).offset;
-
-	return test_block(layer, layer->data + run_start(layer, key->hash) - offset, offset, key->hash);
+	return BF_KERNEL(test_key, layer, key->hash);
 }
 
 bool
@@ -148,9 +151,9 @@ bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *
 	uint64_t start = run.block * bf_block_size(layer);
 
 	/* One read of the whole block costs less than two of its ends. */
-	if (wraps(layer, run.offset))
+	if (may_wrap(layer, key->hash))
 		return test_wrapped(layer, source->read(source, layer, start, bf_block_size(layer)),
-							run.offset, key->hash);
+							key->hash);
 
 	const uint8_t *lanes = source->read(source, layer, start + run.offset, bf_run_size(layer));
 
@@ -160,25 +163,17 @@ bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *
 void
 bf_lanes_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
-	uint32_t offset = bf_locate_run(layer, key->hash).offset;
-
-	set_block(layer, layer->data + run_start(layer, key->hash) - offset, offset, key->hash);
-}
-
-void
-bf_lanes_set_many(BfLayer *layer, const BfHash *hashes, int count)
-{
-	BF_KERNEL(set_many, layer, hashes, count);
-}
-
-uint64_t
-bf_lanes_test_many(const BfLayer *layer, const BfHash *hashes, int count)
-{
-	return BF_KERNEL(test_many, layer, hashes, count);
+	bf_block_set(layer, block_of(layer, key->hash), key->hash);
 }
 
 void
 bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
 {
-	bf_block_prefetch(layer, layer->data + run_start(layer, hash), 0, to_set);
+	bf_block_prefetch(layer, run_of(layer, hash), 0, to_set);
+}
+
+BfStep
+bf_lanes_choose_step(const BfFilter *filter, BfWork work)
+{
+	return BF_KERNEL(choose_step, filter, work);
 }

@@ -95,9 +95,9 @@ bf_run_cells(const BfLayer *layer, uint32_t offset, BfHash hash, uint32_t *cells
 			cells[lane] -= cells[lane] >= block_cells ? block_cells : 0;
 }
 
-/* These work on one block, wherever it is held. `offset` is the run's. */
-bool bf_block_test(const BfLayer *layer, const uint8_t *block, uint32_t offset, BfHash hash);
-void bf_block_set(const BfLayer *layer, uint8_t *block, uint32_t offset, BfHash hash);
+/* These work on the key's block, wherever it is held. */
+bool bf_block_test(const BfLayer *layer, const uint8_t *block, BfHash hash);
+void bf_block_set(const BfLayer *layer, uint8_t *block, BfHash hash);
 
 BF_INLINE void
 bf_block_prefetch(const BfLayer *layer, const uint8_t *block, uint32_t offset, bool to_set)
@@ -115,8 +115,7 @@ bool bf_lanes_test(const BfFilter *filter, const BfLayer *layer, const BfKey *ke
 bool bf_lanes_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
 						  BfSource *source);
 void bf_lanes_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
-void bf_lanes_set_many(BfLayer *layer, const BfHash *hashes, int count);
-uint64_t bf_lanes_test_many(const BfLayer *layer, const BfHash *hashes, int count);
+BfStep bf_lanes_choose_step(const BfFilter *filter, BfWork work);
 void bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
 
 #endif

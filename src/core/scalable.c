@@ -89,7 +89,7 @@ const BfKind bf_scalable_kind = {
 	.test_source = bf_lanes_test_source,
 	.set = bf_lanes_set,
 	.prefetch = bf_lanes_prefetch,
-	.test_many = bf_lanes_test_many,
+	.choose_step = bf_lanes_choose_step,
 	.make_room = make_room,
 	.current_rate = bf_native_current_rate,
 };

@@ -186,12 +186,9 @@ bf_batch_test(BfBatch *batch, BfNamed *named, int layer)
 
 		for (int i = group.start; i < group.end; i++)
 		{
-			BfHash hash = batch->hashes[i];
-
 			if (i + KEYS_AHEAD < group.end)
 				prefetch_key(&walk, block, i + KEYS_AHEAD);
-			batch->found[i] =
-				bf_block_test(walk.layer, block, bf_locate_run(walk.layer, hash).offset, hash);
+			batch->found[i] = bf_block_test(walk.layer, block, batch->hashes[i]);
 		}
 		leave_group(named, &group);
 	}
@@ -229,11 +226,10 @@ set_group(BfBatch *batch, const Walk *walk, const Group *group)
 	for (int i = group->start; i < group->end; i++)
 	{
 		BfHash hash = batch->hashes[i];
-		uint32 offset = bf_locate_run(layer, hash).offset;
 
 		if (i + KEYS_AHEAD < group->end)
 			prefetch_key(walk, block, i + KEYS_AHEAD);
-		batch->found[i] = bf_block_test(layer, block, offset, hash);
+		batch->found[i] = bf_block_test(layer, block, hash);
 		if (batch->found[i])
 			continue;
 		if (added++ == 0)
@@ -243,7 +239,7 @@ set_group(BfBatch *batch, const Walk *walk, const Group *group)
 			bf_edit_expect_keys(&edit, layer, group->end - i);
 			block = edit.block;
 		}
-		bf_edit_set_key(&edit, layer, offset, hash);
+		bf_edit_set_key(&edit, layer, hash);
 	}
 	if (added > 0)
 		bf_edit_finish(&edit);

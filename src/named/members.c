@@ -54,13 +54,13 @@ bf_named_test_one(BfNamed *named, BfHash hash)
 	for (int i = named->layout.filter.layer_count - 1; i >= 0; i--)
 	{
 		const BfLayer *layer = &named->layout.filter.layers[i];
-		BfRun run = bf_locate_run(layer, hash);
-		Buffer buffer = bf_page_pin(named->relation, named->layout.first_page[i] + run.block, NULL);
+		BlockNumber page = named->layout.first_page[i] + bf_locate_run(layer, hash).block;
+		Buffer buffer = bf_page_pin(named->relation, page, NULL);
 
 		if (needs_lock)
 			LockBuffer(buffer, BUFFER_LOCK_SHARE);
 
-		bool found = bf_block_test(layer, bf_page_block(BufferGetPage(buffer)), run.offset, hash);
+		bool found = bf_block_test(layer, bf_page_block(BufferGetPage(buffer)), hash);
 
 		if (needs_lock)
 			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);

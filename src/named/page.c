@@ -182,13 +182,13 @@ bf_edit_expect_keys(BfEdit *edit, const BfLayer *layer, int count)
 }
 
 void
-bf_edit_set_key(BfEdit *edit, const BfLayer *layer, uint32 run_offset, BfHash hash)
+bf_edit_set_key(BfEdit *edit, const BfLayer *layer, BfHash hash)
 {
 	uint32 lanes = layer->hashes;
 
 	if (!delta_has_room(edit, lanes * BIT_FRAGMENT_SIZE))
 	{
-		bf_block_set(layer, edit->block, run_offset, hash);
+		bf_block_set(layer, edit->block, hash);
 		return;
 	}
 
@@ -196,7 +196,7 @@ bf_edit_set_key(BfEdit *edit, const BfLayer *layer, uint32 run_offset, BfHash ha
 	uint8 *block = edit->block;
 	char *end = edit->delta + edit->delta_size;
 
-	bf_run_cells(layer, run_offset, hash, cells);
+	bf_run_cells(layer, bf_locate_run(layer, hash).offset, hash, cells);
 	for (uint32 lane = 0; lane < lanes; lane++)
 	{
 		uint32 offset = cells[lane] / 8;

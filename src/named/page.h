@@ -57,7 +57,7 @@ void bf_edit_begin(BfEdit *edit, Relation relation, Buffer buffer, size_t block_
 void bf_edit_write(BfEdit *edit, size_t offset, const uint8 *bytes, size_t size);
 /* Spares the work on a delta that this many keys would probably make too long. */
 void bf_edit_expect_keys(BfEdit *edit, const BfLayer *layer, int count);
-void bf_edit_set_key(BfEdit *edit, const BfLayer *layer, uint32 run_offset, BfHash hash);
+void bf_edit_set_key(BfEdit *edit, const BfLayer *layer, BfHash hash);
 void bf_edit_finish(BfEdit *edit);
 
 /* ORs a block into a page, and says whether that set a bit. With `dry_run`, it only says so. */

@@ -46,42 +46,42 @@ bf_value_add(BfValue *value, BfKeyReader *reader, Datum key)
 }
 
 void
+bf_adder_init(BfAdder *adder, BfValue *value)
+{
+	/* A kind that counts its keys must first learn which are new. */
+	BfWork work = value->filter.kind->make_room != NULL ? BF_TEST_MEMBERS : BF_SET_KEYS;
+
+	*adder = (BfAdder){value, {.work = work}};
+}
+
+static inline void
+finish_key(BfAdder *adder, BfOutcome outcome)
+{
+	if (adder->pipeline.work != BF_SET_KEYS && !outcome.found)
+		add_with_growth(adder->value, &(BfKey){.hash = outcome.hash},
+						adder->value->filter.layer_count);
+}
+
+void
 bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
 {
 	const BfFilter *filter = &adder->value->filter;
 	BfKey hashed = prepare_key(adder->value, reader, key);
+	BfOutcome outcome;
 
-	if (filter->kind->needs_key_bytes)
+	if (unlikely(filter->kind->needs_key_bytes))
 		add_with_growth(adder->value, &hashed, 0);
-	else if (bf_hash_batch_push(&adder->batch, filter, hashed.hash, true))
-		bf_adder_flush(adder);
+	else if (bf_pipeline_push(&adder->pipeline, filter, hashed.hash, &outcome))
+		finish_key(adder, outcome);
 }
 
 void
 bf_adder_flush(BfAdder *adder)
 {
-	BfHashBatch *batch = &adder->batch;
-	BfFilter *filter = &adder->value->filter;
-	int count = batch->count;
+	BfOutcome outcome;
 
-	if (count == 0)
-		return;
-	if (filter->kind->make_room == NULL)
-	{
-		bf_hash_batch_set(batch, filter);
-		return;
-	}
-
-	/* The older layers do not change, so the whole batch is tested against them at once. */
-	BfFilter older = *filter;
-
-	older.layer_count = Max(filter->layer_count - 1, 0);
-
-	uint64 held = bf_hash_batch_test(batch, &older);
-
-	for (int i = 0; i < count; i++)
-		if ((held >> i & 1) == 0)
-			add_with_growth(adder->value, &(BfKey){.hash = batch->hashes[i]}, older.layer_count);
+	while (bf_pipeline_drain(&adder->pipeline, &adder->value->filter, &outcome))
+		finish_key(adder, outcome);
 }
 
 void

@@ -2,20 +2,21 @@
 #ifndef BF_ADDER_H
 #define BF_ADDER_H
 
-#include "core/hash_batch.h"
+#include "core/pipeline.h"
 #include "pg/keys.h"
 #include "pg/value.h"
 
 /* Adds one key at once. An error leaves the value as it was. */
 void bf_value_add(BfValue *value, BfKeyReader *reader, Datum key);
 
-/* For many keys. Start it as {.value = …}. The value lacks the last few until it is flushed. */
+/* For many keys. The value lacks the last few until it is flushed. */
 typedef struct BfAdder
 {
 	BfValue *value;
-	BfHashBatch batch;
+	BfPipeline pipeline;
 } BfAdder;
 
+void bf_adder_init(BfAdder *adder, BfValue *value);
 void bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key);
 void bf_adder_flush(BfAdder *adder);
 

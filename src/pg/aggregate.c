@@ -43,9 +43,9 @@ bf_finish_adding(FunctionCallInfo fcinfo, BfAdder *adder)
 static BfAdder *
 new_adder(const BfFilter *filter, MemoryContext context)
 {
-	BfAdder *adder = MemoryContextAllocZero(context, sizeof(BfAdder));
+	BfAdder *adder = MemoryContextAlloc(context, sizeof(BfAdder));
 
-	adder->value = bf_value_copy(filter, context);
+	bf_adder_init(adder, bf_value_copy(filter, context));
 	return adder;
 }
 

@@ -82,7 +82,8 @@ new_state(FunctionCallInfo fcinfo, Datum filter)
 	AddState *state = MemoryContextAllocZero(context, sizeof(AddState));
 	Node *expression = bf_first_aggregate_argument(fcinfo);
 
-	state->adder.value = bf_value_for_update(MakeExpandedObjectReadOnlyInternal(filter), context);
+	bf_adder_init(&state->adder,
+				  bf_value_for_update(MakeExpandedObjectReadOnlyInternal(filter), context));
 	state->allowance = FIRST_ALLOWANCE;
 	state->filter_can_vary = expression == NULL || contain_var_clause(expression) ||
 							 contain_volatile_functions(expression);

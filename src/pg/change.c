@@ -60,10 +60,11 @@ bf_add_all(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(1))
 		return PG_GETARG_DATUM(0);
 
-	BfAdder adder = {.value = filter_argument(fcinfo)};
+	BfAdder adder;
 	BfKeyArray keys;
 	Datum key;
 
+	bf_adder_init(&adder, filter_argument(fcinfo));
 	bf_key_array_begin(&keys, PG_GETARG_DATUM(1));
 	while (bf_key_array_next(&keys, &key))
 		bf_adder_add(&adder, reader, key);

@@ -1,7 +1,7 @@
 /* The probing functions. */
 #include "postgres.h"
 
-#include "core/hash_batch.h"
+#include "core/pipeline.h"
 #include "pg/key_array.h"
 #include "pg/keys.h"
 #include "pg/probe.h"
@@ -67,7 +67,9 @@ typedef struct ArrayProbe
 	bool *answers; /* by position in the array, or NULL if only the totals matter */
 	int found;
 	int missing;
-	BfHashBatch batch;
+	BfPipeline pipeline;
+	int places[BF_PIPELINE_DEPTH]; /* in the array, of the keys in the pipeline */
+	uint32 answered;               /* by the pipeline */
 } ArrayProbe;
 
 static void
@@ -75,7 +77,7 @@ begin_array(ArrayProbe *state, FunctionCallInfo fcinfo)
 {
 	CallSite *site = call_site(fcinfo, 1, true);
 
-	*state = (ArrayProbe){.reader = &site->reader};
+	*state = (ArrayProbe){.reader = &site->reader, .pipeline.work = BF_TEST_STRANGERS};
 	bf_key_array_begin(&state->keys, PG_GETARG_DATUM(1));
 	state->probe = bf_probe_open(site->filters, PG_GETARG_DATUM(0), state->keys.count);
 	bf_key_reader_aim(state->reader, state->probe.filter);
@@ -90,41 +92,47 @@ record(ArrayProbe *state, int index, bool found)
 	state->missing += !found;
 }
 
-/* Answers for the next few keys. False once there are no more. */
-static bool
-probe_batch(ArrayProbe *state)
+static inline void
+record_outcome(ArrayProbe *state, BfOutcome outcome)
+{
+	record(state, state->places[state->answered++ % BF_PIPELINE_DEPTH], outcome.found);
+}
+
+static inline void
+probe_key(ArrayProbe *state, Datum value)
 {
 	const BfFilter *filter = state->probe.filter;
-	bool can_wait = bf_has_arrays(filter) && !filter->kind->needs_key_bytes;
-	int indexes[BF_BATCH_SIZE] = {0};
-	int read = 0;
-	Datum value;
+	BfBytes bytes;
+	BfOutcome outcome;
 
-	for (; read < BF_BATCH_SIZE && bf_key_array_next(&state->keys, &value); read++)
+	if (!bf_read_key(state->reader, value, &bytes))
 	{
-		BfBytes bytes;
-
-		if (!bf_read_key(state->reader, value, &bytes))
-		{
-			record(state, state->keys.index, false);
-			continue;
-		}
-
-		BfKey key = bf_make_key(filter, bytes);
-
-		indexes[state->batch.count] = state->keys.index;
-		if (can_wait)
-			bf_hash_batch_push(&state->batch, filter, key.hash, false);
-		else
-			record(state, state->keys.index, bf_probe_test(state->probe, &key));
+		record(state, state->keys.index, false);
+		return;
 	}
 
-	int waiting = state->batch.count;
-	uint64 found = waiting > 0 ? bf_hash_batch_test(&state->batch, filter) : 0;
+	BfKey key = bf_make_key(filter, bytes);
+	int *place = &state->places[state->pipeline.next % BF_PIPELINE_DEPTH];
 
-	for (int i = 0; i < waiting; i++)
-		record(state, indexes[i], (found >> i & 1) != 0);
-	return read == BF_BATCH_SIZE;
+	if (!bf_has_arrays(filter) || filter->kind->needs_key_bytes)
+		record(state, state->keys.index, bf_probe_test(state->probe, &key));
+	else if (bf_pipeline_test(&state->pipeline, filter, key.hash, &outcome))
+		record_outcome(state, outcome);
+	*place = state->keys.index;
+}
+
+/* Stops early once *enough, one of the totals, is above zero. */
+static void
+probe_keys(ArrayProbe *state, const int *enough)
+{
+	BfOutcome outcome;
+	Datum value;
+
+	while ((enough == NULL || *enough == 0) && bf_key_array_next(&state->keys, &value))
+		probe_key(state, value);
+	bf_key_array_stop(&state->keys);
+	while (bf_pipeline_drain(&state->pipeline, state->probe.filter, &outcome))
+		record_outcome(state, outcome);
 }
 
 /* SQL's ANY (decisive is true) and ALL (false): a NULL key makes an undecided answer NULL. */
@@ -135,9 +143,7 @@ probe_until(FunctionCallInfo fcinfo, bool decisive)
 	const int *decided = decisive ? &state.found : &state.missing;
 
 	begin_array(&state, fcinfo);
-	while (probe_batch(&state) && *decided == 0)
-		;
-	bf_key_array_stop(&state.keys);
+	probe_keys(&state, decided);
 	if (*decided > 0)
 		PG_RETURN_BOOL(decisive);
 	if (state.found + state.missing < state.keys.count)
@@ -167,7 +173,6 @@ bf_contains_each(PG_FUNCTION_ARGS)
 
 	begin_array(&state, fcinfo);
 	state.answers = palloc(state.keys.count);
-	while (probe_batch(&state))
-		;
+	probe_keys(&state, NULL);
 	return bf_key_array_answers(&state.keys, state.answers);
 }

@@ -2,6 +2,7 @@
 
 #include "pg/hash_set.h"
 
+#include "core/pipeline.h"
 #include "miscadmin.h"
 #include "pg/memory.h"
 
@@ -114,38 +115,51 @@ bf_hash_set_add(BfHashSet *set, BfHash hash)
 		__builtin_prefetch(home);
 		__builtin_prefetch(home + BF_CACHE_LINE);
 	}
-	set->waiting.hashes[set->waiting.count++] = hash;
-	if (set->waiting.count == BF_BATCH_SIZE)
+	set->waiting[set->waiting_count++] = hash;
+	if (set->waiting_count == BF_WAITING_HASHES)
 		(void) bf_hash_set_count(set);
 }
 
 int64
 bf_hash_set_count(BfHashSet *set)
 {
-	for (int i = 0; i < set->waiting.count; i++)
-		insert(set, set->waiting.hashes[i]);
-	set->waiting.count = 0;
+	for (int i = 0; i < set->waiting_count; i++)
+		insert(set, set->waiting[i]);
+	set->waiting_count = 0;
 	return set->count;
 }
 
-void
-bf_hash_set_copy_to(BfHashSet *set, BfFilter *filter)
+static void
+copy_segment(const BfHashSegment *segment, BfPipeline *pipeline, const BfFilter *filter)
 {
-	/* No prefetching: these hashes come in the order of the filter's blocks. */
-	BfHashBatch batch = {.count = bf_hash_set_count(set) > 0 && set->has_zero};
+	for (uint32 at = 0; at < segment->size;)
+	{
+		/* Gathered without a branch, as whether a slot is free is a coin toss. */
+		BfHash hashes[BF_WAITING_HASHES];
+		BfOutcome ignored;
+		int count = 0;
 
+		for (; at < segment->size && count < BF_WAITING_HASHES; at++)
+		{
+			hashes[count] = segment->slots[at];
+			count += !is_zero(segment->slots[at]);
+		}
+		for (int i = 0; i < count; i++)
+			bf_pipeline_push(pipeline, filter, hashes[i], &ignored);
+	}
+}
+
+void
+bf_hash_set_copy_to(BfHashSet *set, const BfFilter *filter)
+{
+	BfPipeline pipeline = {.work = BF_SET_KEYS};
+
+	if (bf_hash_set_count(set) > 0 && set->has_zero)
+		filter->kind->set(filter, filter->layers, &(BfKey){0});
 	for (int i = 0; i < BF_SEGMENT_COUNT; i++)
 	{
-		const BfHashSegment *segment = &set->segments[i];
-
 		CHECK_FOR_INTERRUPTS();
-		for (uint32 at = 0; at < segment->size; at++)
-		{
-			batch.hashes[batch.count] = segment->slots[at];
-			batch.count += !is_zero(segment->slots[at]);
-			if (batch.count == BF_BATCH_SIZE)
-				bf_hash_batch_set(&batch, filter);
-		}
+		copy_segment(&set->segments[i], &pipeline, filter);
 	}
-	bf_hash_batch_set(&batch, filter);
+	bf_pipeline_flush(&pipeline, filter);
 }

@@ -6,8 +6,10 @@
 #ifndef BF_HASH_SET_H
 #define BF_HASH_SET_H
 
-#include "core/hash_batch.h"
+#include "core/filter.h"
 
+/* Hashes wait for their slots' memory in groups of this many. */
+#define BF_WAITING_HASHES 32
 #define BF_SEGMENT_BITS 4
 #define BF_SEGMENT_COUNT (1 << BF_SEGMENT_BITS)
 
@@ -24,7 +26,8 @@ typedef struct BfHashSet
 	MemoryContext context;
 	int64 count;
 	bool has_zero;
-	BfHashBatch waiting;
+	int waiting_count;
+	BfHash waiting[BF_WAITING_HASHES];
 	BfHashSegment segments[BF_SEGMENT_COUNT];
 } BfHashSet;
 
@@ -36,6 +39,6 @@ void bf_hash_set_add(BfHashSet *set, BfHash hash);
 int64 bf_hash_set_count(BfHashSet *set);
 
 /* Sets every hash's cells in the filter's one layer. */
-void bf_hash_set_copy_to(BfHashSet *set, BfFilter *filter);
+void bf_hash_set_copy_to(BfHashSet *set, const BfFilter *filter);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "scan/lookahead.h"
 
-#include "core/hash_batch.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
@@ -11,14 +10,6 @@
 #define SAMPLE_ROWS 256
 /* How many rows before its key is read a row is prefetched. */
 #define ROW_PREFETCH_DISTANCE 6
-
-/* The rows of a page whose keys are hashed and whose part of the filter is on its way. */
-typedef struct PageKeys
-{
-	int count;
-	uint16 rows[MaxHeapTuplesPerPage];
-	BfHashBatch batches[MaxHeapTuplesPerPage / BF_BATCH_SIZE + 1];
-} PageKeys;
 
 BfLookahead *
 bf_lookahead_create(PlanState *node, const BfCondition *condition, const BfLookahead *earlier,
@@ -30,6 +21,7 @@ bf_lookahead_create(PlanState *node, const BfCondition *condition, const BfLooka
 	ahead->condition = *condition;
 	ahead->earlier = earlier;
 	ahead->reads_to_end = reads_to_end;
+	ahead->pipeline.work = BF_TEST_STRANGERS;
 	ahead->scan_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "bloomfilter scan", ALLOCSET_SMALL_SIZES);
 	ahead->filter_expression = ExecInitExpr(condition->filter, NULL);
@@ -134,11 +126,21 @@ probes_to_announce(BfLookahead *ahead, HeapScanDesc scan)
 	return ahead->sampled_rows * scan->rs_nblocks / ahead->sampled_pages;
 }
 
+static inline void
+give_verdict(BfLookahead *ahead, int row, BfOutcome outcome)
+{
+	ahead->verdicts[row] =
+		outcome.found != ahead->condition.negated ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
+}
+
 static void
-hash_keys(PageKeys *keys, BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
+judge_page(BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
 {
 	Page page = BufferGetPage(scan->rs_cbuf);
+	uint16 rows[MaxHeapTuplesPerPage]; /* whose keys went into the pipeline */
 	int count = 0;
+	int judged = 0;
+	BfOutcome outcome;
 
 	for (int row = scan->rs_cindex; row < (int) scan->rs_ntuples; row++)
 	{
@@ -151,40 +153,13 @@ hash_keys(PageKeys *keys, BfLookahead *ahead, HeapScanDesc scan, const BfFilter 
 			!bf_peek_key(&ahead->peek, scan, page, row, &value) ||
 			!bf_read_key(&ahead->reader, value, &bytes))
 			continue;
-
-		BfHashBatch *batch = &keys->batches[count / BF_BATCH_SIZE];
-
-		if (count % BF_BATCH_SIZE == 0)
-		{
-			batch->count = 0;
-			batch->mostly_found = ahead->mostly_found;
-		}
-		keys->rows[count++] = row;
-		bf_hash_batch_push(batch, filter, bf_make_key(filter, bytes).hash, false);
+		rows[count++] = row;
+		if (bf_pipeline_test(&ahead->pipeline, filter, bf_make_key(filter, bytes).hash, &outcome))
+			give_verdict(ahead, rows[judged++], outcome);
 	}
-	keys->count = count;
-}
-
-static void
-judge_page(BfLookahead *ahead, HeapScanDesc scan, const BfFilter *filter)
-{
-	PageKeys keys;
-
-	hash_keys(&keys, ahead, scan, filter);
-	for (int first = 0; first < keys.count; first += BF_BATCH_SIZE)
-	{
-		BfHashBatch *batch = &keys.batches[first / BF_BATCH_SIZE];
-		int end = first + batch->count;
-		uint64 passed = bf_hash_batch_test(batch, filter);
-
-		if (ahead->condition.negated)
-			passed = ~passed;
-		for (int i = first; i < end; i++, passed >>= 1)
-			ahead->verdicts[keys.rows[i]] = (passed & 1) ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
-	}
-	if (keys.count > 0)
-		ahead->mostly_found = keys.batches[0].mostly_found;
-	InstrCountTuples2(ahead->node, keys.count);
+	while (judged < count && bf_pipeline_drain(&ahead->pipeline, filter, &outcome))
+		give_verdict(ahead, rows[judged++], outcome);
+	InstrCountTuples2(ahead->node, count);
 }
 
 void

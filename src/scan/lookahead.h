@@ -9,6 +9,7 @@
 #define BF_LOOKAHEAD_H
 
 #include "access/heapam.h"
+#include "core/pipeline.h"
 #include "nodes/execnodes.h"
 #include "pg/keys.h"
 #include "pg/probe.h"
@@ -43,7 +44,7 @@ typedef struct BfLookahead
 	BfProbeSite *site;
 	BfPeek peek;
 	BfKeyReader reader;
-	bool mostly_found; /* on the last page; then all of a key's bits are worth prefetching */
+	BfPipeline pipeline; /* empty between pages */
 
 	/* Rows of recent pages: those that might have come to this condition, and those that did. */
 	uint32 recent_offered;

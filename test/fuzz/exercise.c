@@ -6,7 +6,7 @@
 #include "../unit/owned.h"
 #include "../unit/stand_in_digest.h"
 #include "core/cpu.h"
-#include "core/hash_batch.h"
+#include "core/pipeline.h"
 #include "core/merge.h"
 #include "core/stats.h"
 
@@ -115,30 +115,36 @@ add_keys(BfFilter *filter, BfBytes material)
 	}
 }
 
-/* Batches have kernels of their own, which must agree with those for one key. */
 static void
-check_batches(const BfFilter *before, const BfFilter *after, BfBytes material)
+run_pipeline(const BfFilter *filter, BfWork work, BfBytes material)
 {
+	BfPipeline pipeline = {.work = work};
+	BfOutcome outcome;
+
+	for (size_t i = 0; i < KEY_COUNT || pipeline.waiting > 0; i++)
+	{
+		BfHash hash = bf_make_key(filter, cut_key(filter, material, i % KEY_COUNT)).hash;
+
+		if (i < KEY_COUNT ? bf_pipeline_push(&pipeline, filter, hash, &outcome)
+						  : bf_pipeline_drain(&pipeline, filter, &outcome))
+			REQUIRE(work == BF_SET_KEYS ||
+					outcome.found == bf_filter_test(filter, &(BfKey){.hash = outcome.hash}));
+	}
+}
+
+/* Pipelines have kernels of their own, which must agree with those for one key. */
+static void
+check_pipelines(const BfFilter *before, const BfFilter *after, BfBytes material)
+{
+	run_pipeline(before, BF_TEST_MEMBERS, material);
+	run_pipeline(before, BF_TEST_STRANGERS, material);
+	if (before->kind->make_room != NULL)
+		return;
+
 	BfFilter filter = copy_filter(before);
-	BfHashBatch batch = {0};
-	uint64_t expected = 0;
 
-	for (size_t i = 0; i < KEY_COUNT; i++)
-	{
-		BfBytes key = cut_key(before, material, i);
-
-		expected |= (uint64_t) contains_key(before, key) << i;
-		bf_hash_batch_push(&batch, before, bf_make_key(before, key).hash, i % 2 == 0);
-	}
-
-	BfHashBatch same_batch = batch;
-
-	REQUIRE(bf_hash_batch_test(&batch, before) == expected);
-	if (filter.kind->make_room == NULL)
-	{
-		bf_hash_batch_set(&same_batch, &filter);
-		REQUIRE(memcmp(filter.layers->data, after->layers->data, bf_filter_data_size(after)) == 0);
-	}
+	run_pipeline(&filter, BF_SET_KEYS, material);
+	REQUIRE(memcmp(filter.layers->data, after->layers->data, bf_filter_data_size(after)) == 0);
 	free_filter(&filter);
 }
 
@@ -175,7 +181,7 @@ exercise(const BfFilter *filter, BfBytes material)
 	add_keys(&after, material);
 	check_state(&after);
 	if (!before.kind->needs_key_bytes)
-		check_batches(&before, &after, material);
+		check_pipelines(&before, &after, material);
 	check_merge(&before, &after, BF_UNION, material);
 	check_merge(&before, &after, BF_INTERSECTION, material);
 	if (after.kind->unset != NULL)

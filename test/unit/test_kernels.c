@@ -1,7 +1,7 @@
 /* Scalar and vector kernels against plain loops. */
 #include <math.h>
 
-#include "core/hash_batch.h"
+#include "core/pipeline.h"
 #include "core/bits.h"
 #include "core/cpu.h"
 #include "core/lanes.h"
@@ -20,32 +20,24 @@ layer_of(uint64_t words, uint32_t hashes)
 	return layer;
 }
 
-static BfHash
-random_hash(uint64_t *seed)
-{
-	uint64_t first = next_random(seed);
-
-	return (BfHash){first, next_random(seed)};
-}
-
 /* A key must set exactly its cells, and be lost when any one of them is cleared. */
 static int
-count_run_faults(const BfLayer *layer, uint32_t offset, BfHash hash)
+count_run_faults(const BfLayer *layer, BfHash hash)
 {
 	uint8_t *block = zeroed(bf_block_size(layer));
 	uint32_t cells[BF_MAX_LANES];
 
-	bf_run_cells(layer, offset, hash, cells);
-	bf_block_set(layer, block, offset, hash);
+	bf_run_cells(layer, bf_locate_run(layer, hash).offset, hash, cells);
+	bf_block_set(layer, block, hash);
 
 	int faults = bf_bits_count(block, bf_block_size(layer)) != layer->hashes;
 
-	faults += !bf_block_test(layer, block, offset, hash);
+	faults += !bf_block_test(layer, block, hash);
 	memset(block, 0xff, bf_block_size(layer));
 	for (uint32_t lane = 0; lane < layer->hashes; lane++)
 	{
 		block[cells[lane] / 8] ^= 1U << (cells[lane] % 8);
-		faults += bf_block_test(layer, block, offset, hash);
+		faults += bf_block_test(layer, block, hash);
 		block[cells[lane] / 8] = 0xff;
 	}
 	free(block);
@@ -61,46 +53,73 @@ test_runs(const char *kernels)
 	for (uint32_t hashes = 1; hashes <= BF_MAX_LANES; hashes++)
 	{
 		BfLayer layer = layer_of(4 * hashes + 1, hashes);
+		uint64_t words = layer.bits / 64;
 
-		for (uint32_t offset = 0; offset < bf_block_size(&layer); offset += BF_WORD_SIZE)
-			faults += count_run_faults(&layer, offset, random_hash(&seed));
+		/* The first hash that starts a run at each word, and the last before it. */
+		for (uint64_t word = 0; word < words; word++)
+		{
+			uint64_t first = (uint64_t) ((((unsigned __int128) word << 64) + words - 1) / words);
+
+			faults += count_run_faults(&layer, (BfHash){first, next_random(&seed)});
+			faults += count_run_faults(&layer, (BfHash){first - 1, next_random(&seed)});
+		}
 	}
 	CHECK(faults == 0, "%s: runs of 1 to 64 lanes at every offset, wrapped too", kernels);
 }
 
+/* The keys go from members to strangers, so the pipeline changes its step on the way. */
+static int
+count_test_faults(const BfFilter *filter, uint64_t first, uint64_t count)
+{
+	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfOutcome outcome;
+	uint64_t due = first;
+	int faults = 0;
+
+	for (uint64_t key = first; key < first + count; key++)
+		if (bf_pipeline_test(&pipeline, filter, number_key(filter, key).hash, &outcome))
+			faults += outcome.found != count_found(filter, due++, 1);
+	while (bf_pipeline_drain(&pipeline, filter, &outcome))
+		faults += outcome.found != count_found(filter, due++, 1);
+	return faults + (due != first + count);
+}
+
+static int
+count_set_faults(const BfFilter *expected, BfFilter empty, uint64_t count)
+{
+	BfPipeline pipeline = {.work = BF_SET_KEYS};
+	BfOutcome ignored;
+
+	for (uint64_t key = 0; key < count; key++)
+	{
+		bf_pipeline_push(&pipeline, &empty, number_key(&empty, key).hash, &ignored);
+		if (key % 1000 == 5)
+			bf_pipeline_flush(&pipeline, &empty);
+	}
+	bf_pipeline_flush(&pipeline, &empty);
+
+	int faults = digest(expected) != digest(&empty);
+
+	free_filter(&empty);
+	return faults;
+}
+
 static void
-test_batches(const char *kernels, Init init)
+test_pipelines(const char *kernels, Init init)
 {
 	int faults = 0;
 
 	for (int halvings = 1; halvings <= 20; halvings++)
 	{
-		BfFilter singly = new_filter(init, 3000, ldexp(1, -halvings));
-		BfFilter batched = new_filter(init, 3000, ldexp(1, -halvings));
-		BfHashBatch batch = {0};
+		BfFilter singly = new_filter(init, 2000, ldexp(1, -halvings));
 
 		add_numbers(&singly, 0, 6000);
-		for (uint64_t i = 0; i < 6000; i++)
-			if (bf_hash_batch_push(&batch, &batched, number_key(&batched, i).hash, true))
-				bf_hash_batch_set(&batch, &batched);
-		bf_hash_batch_set(&batch, &batched);
-		faults += digest(&singly) != digest(&batched);
-
-		for (uint64_t first = 5000; first < 8000; first += BF_BATCH_SIZE)
-		{
-			uint64_t expected = 0;
-
-			for (uint64_t i = 0; i < BF_BATCH_SIZE; i++)
-			{
-				bf_hash_batch_push(&batch, &batched, number_key(&batched, first + i).hash, false);
-				expected |= count_found(&singly, first + i, 1) << i;
-			}
-			faults += bf_hash_batch_test(&batch, &batched) != expected;
-		}
+		if (singly.kind->make_room == NULL)
+			faults += count_set_faults(&singly, new_filter(init, 2000, ldexp(1, -halvings)), 6000);
+		faults += count_test_faults(&singly, 1000, 7000) + count_test_faults(&singly, 5997, 5);
 		free_filter(&singly);
-		free_filter(&batched);
 	}
-	CHECK(faults == 0, "%s: batches agree with single keys", kernels);
+	CHECK(faults == 0, "%s: pipelines agree with single keys", kernels);
 }
 
 static unsigned
@@ -202,13 +221,15 @@ int
 main(void)
 {
 	test_runs("scalar");
-	test_batches("scalar", bf_fixed_init);
-	test_batches("scalar", bf_counting_init);
+	test_pipelines("scalar", bf_fixed_init);
+	test_pipelines("scalar", bf_counting_init);
+	test_pipelines("scalar", bf_scalable_init);
 	test_arrays("scalar");
 	bf_choose_kernels(true);
 	test_runs("best");
-	test_batches("best", bf_fixed_init);
-	test_batches("best", bf_counting_init);
+	test_pipelines("best", bf_fixed_init);
+	test_pipelines("best", bf_counting_init);
+	test_pipelines("best", bf_scalable_init);
 	test_arrays("best");
 
 	for (int power = 31; power <= 32; power++)

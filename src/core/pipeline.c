@@ -1,0 +1,68 @@
+#include "core/pipeline.h"
+
+/* The newest layer is the largest, so it holds most members. */
+static void
+prefetch(const BfFilter *filter, BfHash hash, bool all_cells)
+{
+	for (int i = filter->layer_count - 1; i >= 0; i--, all_cells = false)
+		filter->kind->prefetch(filter, &filter->layers[i], hash, all_cells);
+}
+
+static bool
+set_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	filter->kind->prefetch(filter, filter->layers, coming, true);
+	filter->kind->set(filter, filter->layers, &(BfKey){.hash = due});
+	return false;
+}
+
+static bool
+member_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	prefetch(filter, coming, true);
+	return bf_filter_test(filter, &(BfKey){.hash = due});
+}
+
+static bool
+stranger_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	prefetch(filter, coming, false);
+	return bf_filter_test(filter, &(BfKey){.hash = due});
+}
+
+static void
+choose_step(BfPipeline *pipeline, const BfFilter *filter)
+{
+	static const BfStep plain_steps[] = {
+		[BF_SET_KEYS] = set_step,
+		[BF_TEST_MEMBERS] = member_step,
+		[BF_TEST_STRANGERS] = stranger_step,
+	};
+
+	pipeline->step = filter->kind->choose_step != NULL
+						 ? filter->kind->choose_step(filter, pipeline->work)
+						 : plain_steps[pipeline->work];
+}
+
+void
+bf_pipeline_fill(BfPipeline *pipeline, const BfFilter *filter, BfHash hash)
+{
+	if (pipeline->waiting++ == 0)
+		choose_step(pipeline, filter);
+	prefetch(filter, hash, pipeline->work != BF_TEST_STRANGERS);
+}
+
+void
+bf_pipeline_adapt(BfPipeline *pipeline, const BfFilter *filter)
+{
+	pipeline->work = pipeline->found > BF_PIPELINE_SAMPLE / 8 ? BF_TEST_MEMBERS : BF_TEST_STRANGERS;
+	pipeline->found = 0;
+	choose_step(pipeline, filter);
+}
+
+void
+bf_pipeline_flush(BfPipeline *pipeline, const BfFilter *filter)
+{
+	for (BfOutcome outcome; bf_pipeline_drain(pipeline, filter, &outcome);)
+		;
+}
