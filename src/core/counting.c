@@ -113,13 +113,13 @@ unset(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 }
 
 static void
-prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
+prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
 {
 	/* A lane of counters is as long as a cache line. */
 	BfRun run = bf_locate_run(layer, hash);
 	const uint8_t *lanes =
 		layer->data + (run.block * bf_block_size(layer) + run.offset) * COUNTER_BITS;
-	size_t lines = to_set ? layer->hashes : BF_FIRST_LANES;
+	size_t lines = all_cells ? layer->hashes : BF_FIRST_LANES;
 
 	/* Only as far as the second-level cache: the first cannot wait for this many lines at once. */
 	for (size_t line = 0; line <= lines; line++)

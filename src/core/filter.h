@@ -135,10 +135,16 @@ struct BfKind
 						BfSource *source);
 	void (*set)(const BfFilter *filter, BfLayer *layer, const BfKey *key);
 
+	/*
+	 * Asks for all of a key's cells, or else for those that settle most absent keys. NULL if the
+	 * kind sets needs_key_bytes.
+	 */
+	void (*prefetch)(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells);
+
 	/* The rest may be NULL. */
 
-	/* Asks for what set() will touch, or, if not `to_set`, for what most calls of test() will. */
-	void (*prefetch)(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
+	/* hash() and test() in one call, for a filter that is in memory or empty. */
+	bool (*contains)(const BfFilter *filter, BfBytes key);
 	/* A faster step than calls of prefetch() and of set() or test(). It stays valid after growth.
 	 */
 	BfStep (*choose_step)(const BfFilter *filter, BfWork work);

@@ -18,6 +18,7 @@ const BfKind bf_fixed_kind = {
 	.test = bf_lanes_test,
 	.test_source = bf_lanes_test_source,
 	.set = bf_lanes_set,
+	.contains = bf_lanes_contains,
 	.prefetch = bf_lanes_prefetch,
 	.choose_step = bf_lanes_choose_step,
 	.current_rate = bf_native_current_rate,

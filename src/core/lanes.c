@@ -138,6 +138,15 @@ bf_lanes_hash(const BfFilter *filter, BfBytes key)
 }
 
 bool
+bf_lanes_contains(const BfFilter *filter, BfBytes key)
+{
+	const BfLayer *layer = filter->layers;
+	BfHash hash = bf_native_hash(key);
+
+	return layer->data != NULL && BF_KERNEL(test_key, layer, hash);
+}
+
+bool
 bf_lanes_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 {
 	return BF_KERNEL(test_key, layer, key->hash);
@@ -167,9 +176,9 @@ bf_lanes_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 }
 
 void
-bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
+bf_lanes_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
 {
-	bf_block_prefetch(layer, run_of(layer, hash), 0, to_set);
+	bf_block_prefetch(layer, run_of(layer, hash), 0, all_cells);
 }
 
 BfStep

@@ -96,7 +96,7 @@ parquet_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 }
 
 static void
-parquet_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
+parquet_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
 {
 	const uint8_t *block = layer->data + block_offset(layer, hash);
 

@@ -112,9 +112,9 @@ bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 }
 
 void
-bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set)
+bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
 {
-	uint32_t count = to_set || layer->hashes < FIRST_PROBES ? layer->hashes : FIRST_PROBES;
+	uint32_t count = all_cells || layer->hashes < FIRST_PROBES ? layer->hashes : FIRST_PROBES;
 
 	WITH_FOLD(layer, prefetch_bits, layer, hash, count);
 }

@@ -29,7 +29,7 @@ bool bf_stride_test(const BfFilter *filter, const BfLayer *layer, const BfKey *k
 bool bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
 						   BfSource *source);
 void bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
-void bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool to_set);
+void bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells);
 
 /* For the initializer of a BfKind. */
 #define BF_STRIDE_OPERATIONS                                                                       \

@@ -63,7 +63,7 @@ finish_key(BfAdder *adder, BfOutcome outcome)
 }
 
 void
-bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
+bf_adder_add_any(BfAdder *adder, BfKeyReader *reader, Datum key)
 {
 	const BfFilter *filter = &adder->value->filter;
 	BfKey hashed = prepare_key(adder->value, reader, key);

@@ -17,7 +17,27 @@ typedef struct BfAdder
 } BfAdder;
 
 void bf_adder_init(BfAdder *adder, BfValue *value);
-void bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key);
+void bf_adder_add_any(BfAdder *adder, BfKeyReader *reader, Datum key);
+
+BF_INLINE void
+bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
+{
+	const BfFilter *filter = &adder->value->filter;
+	BfOutcome ignored;
+	BfBytes bytes;
+
+	/* With the pipeline full, the value is known to have its arrays and its key family. */
+	if (likely(adder->pipeline.waiting == BF_PIPELINE_DEPTH &&
+			   adder->pipeline.work == BF_SET_KEYS && reader->family == filter->family &&
+			   bf_read_plain_key(reader, key, &bytes)))
+	{
+		adder->value->unchecked_adds--;
+		bf_pipeline_push(&adder->pipeline, filter, filter->kind->hash(filter, bytes), &ignored);
+	}
+	else
+		bf_adder_add_any(adder, reader, key);
+}
+
 void bf_adder_flush(BfAdder *adder);
 
 /* Warns, once in a statement, if the value's rate is clearly past the one asked for. */

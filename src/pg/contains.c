@@ -28,8 +28,8 @@ call_site(FunctionCallInfo fcinfo, int key_argument, bool is_array)
 	return function->fn_extra;
 }
 
-static inline bool
-contains(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
+static pg_noinline bool
+contains_any_way(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
 {
 	CallSite *site = call_site(fcinfo, key_argument, false);
 	BfProbe probe = bf_probe_open(site->filters, PG_GETARG_DATUM(filter_argument), 1);
@@ -42,6 +42,22 @@ contains(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
 	BfKey key = bf_make_key(probe.filter, bytes);
 
 	return bf_probe_test(probe, &key);
+}
+
+/* Most rows of a scan bring a plain key to a loaded filter. */
+BF_INLINE bool
+contains(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
+{
+	const CallSite *site = fcinfo->flinfo->fn_extra;
+	const BfFilter *filter =
+		site != NULL ? bf_probe_reopen(site->filters, PG_GETARG_DATUM(filter_argument)) : NULL;
+	BfBytes bytes;
+
+	if (likely(filter != NULL && filter->kind->contains != NULL &&
+			   filter->family == site->reader.family &&
+			   bf_read_plain_key(&site->reader, PG_GETARG_DATUM(key_argument), &bytes)))
+		return filter->kind->contains(filter, bytes);
+	return contains_any_way(fcinfo, filter_argument, key_argument);
 }
 
 PG_FUNCTION_INFO_V1(bf_contains);

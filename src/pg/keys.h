@@ -57,6 +57,18 @@ bf_key_reader_aim(BfKeyReader *reader, const BfFilter *filter)
 		bf_key_reader_retarget(reader, filter);
 }
 
+/* Reads the usual key, such as a URL, without a call. False for any other. */
+static inline bool
+bf_read_plain_key(const BfKeyReader *reader, Datum value, BfBytes *key)
+{
+	struct varlena *datum = (struct varlena *) DatumGetPointer(value);
+
+	if (!reader->is_verbatim || unlikely(VARATT_IS_EXTERNAL(datum) || VARATT_IS_COMPRESSED(datum)))
+		return false;
+	*key = (BfBytes){(const uint8_t *) VARDATA_ANY(datum), VARSIZE_ANY_EXHDR(datum)};
+	return true;
+}
+
 /*
  * The bytes are valid until the next read, and no longer than the value and the current memory
  * context. False for a number that the filter's integer type cannot hold, so that it is no member.
@@ -64,15 +76,7 @@ bf_key_reader_aim(BfKeyReader *reader, const BfFilter *filter)
 static inline bool
 bf_read_key(BfKeyReader *reader, Datum value, BfBytes *key)
 {
-	struct varlena *datum = (struct varlena *) DatumGetPointer(value);
-
-	/* The usual key, a URL, saves a call. */
-	if (reader->is_verbatim && likely(!VARATT_IS_COMPRESSED(datum) && !VARATT_IS_EXTERNAL(datum)))
-	{
-		*key = (BfBytes){(const uint8_t *) VARDATA_ANY(datum), VARSIZE_ANY_EXHDR(datum)};
-		return true;
-	}
-	return reader->read(reader, value, key);
+	return bf_read_plain_key(reader, value, key) || reader->read(reader, value, key);
 }
 
 __attribute__((noreturn)) void bf_refuse_unfit_key(const BfKeyReader *reader, Datum value);

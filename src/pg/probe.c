@@ -3,29 +3,8 @@
 #include "pg/probe.h"
 
 #include "core/encoding.h"
-#include "pg/cache.h"
 #include "pg/value.h"
 #include "utils/memutils.h"
-
-/* Never keyed on a datum's address, which different values reuse. */
-struct BfProbeSite
-{
-	BfSource source; /* first, so that read_slice() can find the site */
-	MemoryContext context;
-
-	/* The last datum that was stored out of line. */
-	char stored[TOAST_POINTER_SIZE];
-	BfCacheEntry *entry;
-	uint64 generation;
-	struct varlena *slice;
-
-	/* The last datum that was in memory: its header, or all of it if it was compressed. */
-	MemoryContext inline_context;
-	BfBytes seen;
-	BfFilter *filter;
-	bool empty;
-	bool compressed;
-};
 
 static const uint8_t *
 read_slice(BfSource *source, const BfLayer *layer, uint64_t offset, size_t size)
@@ -61,17 +40,10 @@ bf_probe_site_create(MemoryContext context)
 	return site;
 }
 
-static inline bool
-is_last_stored(const BfProbeSite *site, const struct varlena *stored)
-{
-	return site->generation == bf_cache_generation &&
-		   memcmp(site->stored, stored, TOAST_POINTER_SIZE) == 0;
-}
-
 static BfProbe
 open_stored(BfProbeSite *site, struct varlena *stored, uint64 probes)
 {
-	if (!is_last_stored(site, stored))
+	if (!bf_is_last_stored(site, stored))
 	{
 		site->entry = bf_cache_find(stored);
 		site->generation = bf_cache_generation;
@@ -144,9 +116,11 @@ open_compressed(BfProbeSite *site, struct varlena *compressed)
 	return (BfProbe){site->filter, NULL};
 }
 
-static pg_noinline BfProbe
-open_any(BfProbeSite *site, struct varlena *raw, uint64 probes)
+BfProbe
+bf_probe_open(BfProbeSite *site, Datum datum, uint64 probes)
 {
+	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
+
 	if (unlikely(VARATT_IS_EXTERNAL_INDIRECT(raw)))
 	{
 		struct varatt_indirect redirect;
@@ -159,15 +133,4 @@ open_any(BfProbeSite *site, struct varlena *raw, uint64 probes)
 	if (VARATT_IS_EXTERNAL_EXPANDED(raw))
 		return (BfProbe){&bf_value_of(PointerGetDatum(raw))->filter, NULL};
 	return VARATT_IS_COMPRESSED(raw) ? open_compressed(site, raw) : open_flat(site, raw);
-}
-
-BfProbe
-bf_probe_open(BfProbeSite *site, Datum datum, uint64 probes)
-{
-	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
-
-	if (likely(VARATT_IS_EXTERNAL_ONDISK(raw) && is_last_stored(site, raw) &&
-			   site->entry->complete))
-		return (BfProbe){site->entry->filter, NULL};
-	return open_any(site, raw, probes);
 }

@@ -5,8 +5,10 @@
 #ifndef BF_PROBE_H
 #define BF_PROBE_H
 
-#include "core/filter.h"
+#include "access/detoast.h"
 #include "fmgr.h"
+#include "pg/cache.h"
+#include "pg/compat.h"
 
 typedef struct BfProbe
 {
@@ -14,10 +16,48 @@ typedef struct BfProbe
 	BfSource *source; /* NULL if the arrays are in memory, or the filter is empty */
 } BfProbe;
 
-/* What one place in a query remembers between probes. It lasts as long as `context`. */
-typedef struct BfProbeSite BfProbeSite;
+/*
+ * What one place in a query remembers between probes. It lasts as long as `context`. It is never
+ * keyed on a datum's address, which different values reuse.
+ */
+typedef struct BfProbeSite
+{
+	BfSource source; /* first, so that its read() can find the site */
+	MemoryContext context;
+
+	/* The last datum that was stored out of line. */
+	char stored[TOAST_POINTER_SIZE];
+	BfCacheEntry *entry;
+	uint64 generation;
+	struct varlena *slice;
+
+	/* The last datum that was in memory: its header, or all of it if it was compressed. */
+	MemoryContext inline_context;
+	BfBytes seen;
+	BfFilter *filter;
+	bool empty;
+	bool compressed;
+} BfProbeSite;
 
 BfProbeSite *bf_probe_site_create(MemoryContext context);
+
+static inline bool
+bf_is_last_stored(const BfProbeSite *site, const struct varlena *stored)
+{
+	return site->generation == bf_cache_generation &&
+		   memcmp(site->stored, stored, TOAST_POINTER_SIZE) == 0;
+}
+
+/* The usual case, without a call: the stored filter of the last time, loaded. Otherwise NULL. */
+static inline const BfFilter *
+bf_probe_reopen(const BfProbeSite *site, Datum datum)
+{
+	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
+
+	return VARATT_IS_EXTERNAL_ONDISK(raw) && bf_is_last_stored(site, raw) && site->entry->complete
+			   ? site->entry->filter
+			   : NULL;
+}
 
 /*
  * `probes` is how many keys the caller is about to test. The result is valid until any site opens
