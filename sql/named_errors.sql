@@ -135,6 +135,36 @@ SELECT count(*) FROM bf.filters;
 SELECT bf.exists('named.f', 1);
 RESET ROLE;
 
+-- A statement that follows one on the same filter checks again whatever has changed in between.
+GRANT USAGE, CREATE ON SCHEMA named TO regress_named_user;
+SET ROLE regress_named_user;
+\set probe 'SELECT bf.exists(''own'', 1)'
+SELECT bf.add('own', 1);
+:probe;
+BEGIN;
+:probe;
+SELECT mode FROM pg_locks WHERE relation = 'own'::regclass AND pid = pg_backend_pid();
+COMMIT;
+SELECT FROM bf.reserve('pg_temp.own', 0.01, 10);
+:probe;
+DROP TABLE pg_temp.own;
+:probe;
+SET search_path = public;
+:probe;
+SET search_path = named, public;
+:probe;
+REVOKE SELECT ON own FROM regress_named_user;
+:probe;
+SELECT bf.add('own', 2);
+SELECT bf.add('own', 3);
+:probe;
+SELECT bf.add('own', 4);
+BEGIN READ ONLY;
+SELECT bf.add('own', 5);
+ROLLBACK;
+DROP TABLE own;
+RESET ROLE;
+
 -- Tables of the access method that are not filters, or not yet
 CREATE TABLE headless (page bigint, fingerprint bigint, data bytea) USING bloomfilter;
 SELECT try_all('headless');

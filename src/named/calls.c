@@ -3,7 +3,7 @@
 
 #include "core/native.h"
 #include "named/members.h"
-#include "named/open.h"
+#include "named/site.h"
 #include "pg/key_array.h"
 #include "pg/keys.h"
 #include "pg/report.h"

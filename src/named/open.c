@@ -39,27 +39,11 @@ static const struct
 	[BF_TO_DROP] = {AccessExclusiveLock, ACL_NO_RIGHTS, "bf.drop"},
 };
 
-/* Everything that the checks of an open depend on. */
-typedef struct Circumstances
+LOCKMODE
+bf_lock_mode(BfPurpose purpose)
 {
-	uint64 invalidations;
-	LocalTransactionId transaction;
-	SubTransactionId subtransaction; /* its end may release the lock */
-	Oid user;
-	bool read_only;
-} Circumstances;
-
-struct BfSite
-{
-	MemoryContext context; /* holds what follows, and is reset when that is replaced */
-	BfNamed *named;        /* NULL if nothing is remembered */
-	Oid relation;
-	text *name;
-	SearchPathMatcher *search_path;
-	Circumstances circumstances;
-};
-
-static uint64 invalidations;
+	return purposes[purpose].lock;
+}
 
 /* Runs before the lock is requested, so that nobody can queue for a filter that is not theirs. */
 static void
@@ -253,81 +237,4 @@ bf_close(BfNamed *named)
 {
 	RelationClose(named->relation);
 	named->relation = NULL;
-}
-
-static void
-count_relation_invalidation(Datum argument, Oid relation)
-{
-	invalidations++;
-}
-
-static void
-count_catalog_invalidation(Datum argument, int cache, uint32 hash)
-{
-	invalidations++;
-}
-
-BfSite *
-bf_site_create(MemoryContext context)
-{
-	static bool listening = false;
-	BfSite *site = MemoryContextAllocZero(context, sizeof(BfSite));
-
-	if (!listening)
-	{
-		CacheRegisterRelcacheCallback(count_relation_invalidation, 0);
-		CacheRegisterSyscacheCallback(NAMESPACEOID, count_catalog_invalidation, 0);
-		CacheRegisterSyscacheCallback(AUTHOID, count_catalog_invalidation, 0);
-		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, count_catalog_invalidation, 0);
-		listening = true;
-	}
-	site->context = AllocSetContextCreate(context, "named filter", ALLOCSET_DEFAULT_SIZES);
-	return site;
-}
-
-static Circumstances
-present_circumstances(void)
-{
-	return (Circumstances){invalidations, BF_LOCAL_XID, GetCurrentSubTransactionId(), GetUserId(),
-						   XactReadOnly};
-}
-
-static bool
-site_is_valid(const BfSite *site, const text *name)
-{
-	const Circumstances *then = &site->circumstances;
-	Circumstances now = present_circumstances();
-	size_t size = VARSIZE_ANY_EXHDR(name);
-
-	return site->named != NULL && site->named->layout.status == BF_STATUS_READY &&
-		   size == VARSIZE_ANY_EXHDR(site->name) &&
-		   memcmp(VARDATA_ANY(name), VARDATA_ANY(site->name), size) == 0 &&
-		   now.invalidations == then->invalidations && now.transaction == then->transaction &&
-		   now.subtransaction == then->subtransaction && now.user == then->user &&
-		   now.read_only == then->read_only &&
-		   SearchPathMatchesCurrentEnvironment(site->search_path);
-}
-
-BfNamed *
-bf_site_open(BfSite *site, const text *name, BfPurpose purpose)
-{
-	if (likely(site_is_valid(site, name)))
-	{
-		site->named->relation = RelationIdGetRelation(site->relation);
-		return site->named;
-	}
-
-	site->named = NULL;
-	MemoryContextReset(site->context);
-
-	MemoryContext caller = MemoryContextSwitchTo(site->context);
-
-	site->circumstances = present_circumstances();
-	site->search_path = GetSearchPathMatcher(site->context);
-	site->name = memcpy(palloc(VARSIZE_ANY(name)), name, VARSIZE_ANY(name));
-	site->named = bf_open(name, purpose, NULL);
-	if (site->named != NULL)
-		site->relation = RelationGetRelid(site->named->relation);
-	MemoryContextSwitchTo(caller);
-	return site->named;
 }

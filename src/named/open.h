@@ -14,6 +14,8 @@ typedef enum BfPurpose
 	BF_TO_DROP,
 } BfPurpose;
 
+LOCKMODE bf_lock_mode(BfPurpose purpose);
+
 /* Locks and opens the relation, but reads none of it. NULL if there is no such name. */
 Relation bf_open_relation(const RangeVar *name, BfPurpose purpose);
 
@@ -42,14 +44,5 @@ bool bf_storage_is_reachable(Relation relation);
 
 /* Whether policies apply to the current user, who may then not use the filter. */
 bool bf_has_row_security(Relation relation);
-
-/* What one place in a query remembers between calls, so that it need not look a name up again. */
-typedef struct BfSite BfSite;
-
-BfSite *bf_site_create(MemoryContext context);
-
-/* Like bf_open() without options, but the filter belongs to the site, and its layout may be stale.
- */
-BfNamed *bf_site_open(BfSite *site, const text *name, BfPurpose purpose);
 
 #endif
