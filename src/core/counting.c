@@ -35,18 +35,10 @@ unit_of(uint32_t cell)
 	return 1 + (cell % 2) * COUNTER_MAX;
 }
 
-/* Raises (step 1) or lowers (step -1) each counter that is not stuck. */
-BF_INLINE void
-step_counters(uint8_t *block, const Counters *counters, int step)
+static inline bool
+is_stuck(unsigned pair, unsigned unit)
 {
-	for (uint32_t i = 0; i < counters->count; i++)
-	{
-		uint8_t *pair = &block[counters->cells[i] / 2];
-		unsigned unit = unit_of(counters->cells[i]);
-
-		if ((~*pair & unit * COUNTER_MAX) != 0)
-			*pair += step * unit;
-	}
+	return (~pair & unit * COUNTER_MAX) == 0;
 }
 
 /* `part` holds the block's bytes from cell `first` on, which is even. */
@@ -94,36 +86,108 @@ test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key, BfSo
 }
 
 static void
-set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
-{
-	Counters counters;
-
-	locate(layer, key->hash, &counters);
-	step_counters(layer->data + counters.block_start, &counters, 1);
-}
-
-static void
 unset(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
 	Counters counters;
 
 	locate(layer, key->hash, &counters);
-	if (all_counted(layer->data + counters.block_start, 0, &counters))
-		step_counters(layer->data + counters.block_start, &counters, -1);
+
+	uint8_t *block = layer->data + counters.block_start;
+
+	if (!all_counted(block, 0, &counters))
+		return;
+	for (uint32_t i = 0; i < counters.count; i++)
+	{
+		uint8_t *pair = &block[counters.cells[i] / 2];
+		unsigned unit = unit_of(counters.cells[i]);
+
+		if (!is_stuck(*pair, unit))
+			*pair -= unit;
+	}
+}
+
+/* From the layer's start. A lane of counters is as long as a cache line. */
+BF_INLINE const uint8_t *
+first_lane(const BfLayer *layer, BfHash hash)
+{
+	BfRun run = bf_locate_run(layer, hash);
+
+	return layer->data + (run.block * bf_block_size(layer) + run.offset) * COUNTER_BITS;
+}
+
+/* Only as far as the second-level cache: the first cannot wait for this many lines at once. */
+BF_INLINE void
+prefetch_line(const uint8_t *lanes, size_t line)
+{
+	__builtin_prefetch(lanes + line * BF_CACHE_LINE, 0, 2);
 }
 
 static void
 prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
 {
-	/* A lane of counters is as long as a cache line. */
-	BfRun run = bf_locate_run(layer, hash);
-	const uint8_t *lanes =
-		layer->data + (run.block * bf_block_size(layer) + run.offset) * COUNTER_BITS;
+	const uint8_t *lanes = first_lane(layer, hash);
 	size_t lines = all_cells ? layer->hashes : BF_FIRST_LANES;
 
-	/* Only as far as the second-level cache: the first cannot wait for this many lines at once. */
 	for (size_t line = 0; line <= lines; line++)
-		__builtin_prefetch(lanes + line * BF_CACHE_LINE, 0, 2);
+		prefetch_line(lanes, line);
+}
+
+/* Takes turns between the two keys, lane by lane, so that the wait for memory is not idle. */
+BF_INLINE bool
+step(BfWork work, const BfLayer *layer, BfHash due, BfHash coming)
+{
+	const uint8_t *later = first_lane(layer, coming);
+	BfRun run = bf_locate_run(layer, due);
+	uint32_t size = bf_block_size(layer) * COUNTER_BITS;
+	uint8_t *block = layer->data + run.block * size;
+	uint32_t lanes = layer->hashes;
+	uint32_t lane_start = run.offset * COUNTER_BITS;
+	bool all = true;
+
+	prefetch_line(later, lanes);
+	for (uint32_t lane = 0; lane < lanes;)
+	{
+		uint64_t draw = bf_lane_draw(due, lane / BF_LANES_PER_DRAW);
+
+#pragma GCC unroll 8
+		for (int i = 0; i < BF_LANES_PER_DRAW && lane < lanes; i++, lane++, draw >>= 8)
+		{
+			uint32_t at = lane_start + lane * BF_CACHE_LINE + (uint32_t) (draw % BF_LANE_BITS) / 2;
+			uint8_t *pair = block + (at >= size ? at - size : at);
+			unsigned unit = unit_of((uint32_t) draw);
+
+			prefetch_line(later, lane);
+			if (work != BF_SET_KEYS)
+				all &= (*pair & unit * COUNTER_MAX) != 0;
+			else if (!is_stuck(*pair, unit))
+				*pair += unit;
+		}
+	}
+	return work != BF_SET_KEYS && all;
+}
+
+static void
+set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
+{
+	step(BF_SET_KEYS, layer, key->hash, key->hash);
+}
+
+static bool
+set_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	return step(BF_SET_KEYS, filter->layers, due, coming);
+}
+
+static bool
+member_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	return step(BF_TEST_MEMBERS, filter->layers, due, coming);
+}
+
+static BfStep
+choose_step(const BfFilter *filter, BfWork work)
+{
+	return work == BF_SET_KEYS ? set_step : work == BF_TEST_MEMBERS ? member_step : NULL;
 }
 
 bool
@@ -158,6 +222,7 @@ const BfKind bf_counting_kind = {
 	.test_source = test_source,
 	.set = set,
 	.prefetch = prefetch,
+	.choose_step = choose_step,
 	.unset = unset,
 	.unite = bf_counters_add,
 	.intersect = bf_counters_min,

@@ -145,8 +145,7 @@ struct BfKind
 
 	/* hash() and test() in one call, for a filter that is in memory or empty. */
 	bool (*contains)(const BfFilter *filter, BfBytes key);
-	/* A faster step than calls of prefetch() and of set() or test(). It stays valid after growth.
-	 */
+	/* A faster step than prefetch() and set() or test(), or NULL. It stays valid after growth. */
 	BfStep (*choose_step)(const BfFilter *filter, BfWork work);
 	void (*unset)(const BfFilter *filter, BfLayer *layer, const BfKey *key);
 	/* A kind that has this counts its keys and skips those it holds. Asked before each new key. */

@@ -1,6 +1,6 @@
 /*
- * Whole runs over one instruction set's kernels. lanes.c includes this once for each,
- * with TARGET as its attribute and NAMED(name) adding its suffix.
+ * Whole runs and pipeline steps over one instruction set's kernels. lanes.c includes this once for
+ * each, with TARGET as its attribute and NAMED(name) adding its suffix.
  */
 
 TARGET BF_INLINE void
@@ -37,6 +37,7 @@ NAMED(set_one)(uint8_t *run, uint32_t lanes, BfHash hash)
 	NAMED(set_run)(run, lanes, hash);
 }
 
+/* Out of line, so that the steps for absent keys stay short. */
 TARGET static __attribute__((noinline)) bool
 NAMED(test_all)(const uint8_t *run, uint32_t lanes, BfHash hash)
 {
@@ -49,7 +50,6 @@ NAMED(test_one)(const uint8_t *run, uint32_t lanes, BfHash hash)
 	return NAMED(passes_first_look)(run, lanes, hash) && NAMED(test_run)(run, lanes, hash);
 }
 
-/* Only a key that passes the first look costs a call. */
 TARGET BF_INLINE bool
 NAMED(test_stranger)(const BfLayer *layer, BfHash hash)
 {
@@ -67,6 +67,7 @@ NAMED(test_key)(const BfLayer *layer, BfHash hash)
 	return NAMED(test_stranger)(layer, hash);
 }
 
+/* `lanes` is the layer's, perhaps as a constant. */
 TARGET BF_INLINE bool
 NAMED(layer_step)(BfWork work, const BfLayer *layer, uint32_t lanes, BfHash due, BfHash coming)
 {
@@ -96,8 +97,11 @@ NAMED(filter_step)(BfWork work, const BfFilter *filter, BfHash due, BfHash comin
 	const BfLayer *layer = bf_newest_layer(filter);
 	bool found = NAMED(layer_step)(work, layer, layer->hashes, due, coming);
 
-	while (layer-- != filter->layers)
-		found |= NAMED(layer_step)(BF_TEST_STRANGERS, layer, 0, due, coming);
+	for (int i = filter->layer_count - 2; i >= 0; i--)
+	{
+		layer = &filter->layers[i];
+		found |= NAMED(layer_step)(BF_TEST_STRANGERS, layer, layer->hashes, due, coming);
+	}
 	return found;
 }
 
@@ -113,7 +117,7 @@ NAMED(filter_step)(BfWork work, const BfFilter *filter, BfHash due, BfHash comin
 	DEFINE_SINGLE_STEP(member_step_##lanes, BF_TEST_MEMBERS, lanes)
 
 DEFINE_SINGLE_STEP(set_step, BF_SET_KEYS, filter->layers->hashes)
-DEFINE_SINGLE_STEP(stranger_step, BF_TEST_STRANGERS, 0)
+DEFINE_SINGLE_STEP(stranger_step, BF_TEST_STRANGERS, filter->layers->hashes)
 DEFINE_STEP(layered_member_step, NAMED(filter_step)(BF_TEST_MEMBERS, filter, due, coming))
 DEFINE_STEP(layered_stranger_step, NAMED(filter_step)(BF_TEST_STRANGERS, filter, due, coming))
 FOR_USUAL_LANES(DEFINE_UNROLLED_STEPS)

@@ -38,10 +38,10 @@ choose_step(BfPipeline *pipeline, const BfFilter *filter)
 		[BF_TEST_MEMBERS] = member_step,
 		[BF_TEST_STRANGERS] = stranger_step,
 	};
+	const BfKind *kind = filter->kind;
+	BfStep own = kind->choose_step != NULL ? kind->choose_step(filter, pipeline->work) : NULL;
 
-	pipeline->step = filter->kind->choose_step != NULL
-						 ? filter->kind->choose_step(filter, pipeline->work)
-						 : plain_steps[pipeline->work];
+	pipeline->step = own != NULL ? own : plain_steps[pipeline->work];
 }
 
 void

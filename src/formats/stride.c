@@ -64,18 +64,25 @@ test_bits(BfFold fold, const BfLayer *layer, BfHash hash)
 	return found;
 }
 
-BF_INLINE void
-set_bits(BfFold fold, const BfLayer *shared, BfHash hash)
+/* Takes turns between the two keys, bit by bit, so that the wait for memory is not idle. */
+BF_INLINE bool
+step_bits(BfFold fold, BfWork work, const BfLayer *shared, BfHash due, BfHash coming)
 {
 	/* A store to the array might change *shared, as far as the compiler knows. */
 	const BfLayer layer = *shared;
+	unsigned found = work != BF_SET_KEYS;
 
 	for (uint32_t i = 0; i < layer.hashes; i++)
 	{
-		uint64_t bit = position(fold, &layer, hash, i);
+		uint64_t bit = position(fold, &layer, due, i);
 
-		layer.data[bit / 8] |= 1U << (bit % 8);
+		__builtin_prefetch(layer.data + position(fold, &layer, coming, i) / 8);
+		if (work == BF_SET_KEYS)
+			layer.data[bit / 8] |= 1U << (bit % 8);
+		else
+			found &= bit_at(&layer, bit);
 	}
+	return found;
 }
 
 BF_INLINE void
@@ -108,7 +115,7 @@ bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey 
 void
 bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
-	WITH_FOLD(layer, set_bits, layer, key->hash);
+	(void) WITH_FOLD(layer, step_bits, BF_SET_KEYS, layer, key->hash, key->hash);
 }
 
 void
@@ -117,4 +124,31 @@ bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bo
 	uint32_t count = all_cells || layer->hashes < FIRST_PROBES ? layer->hashes : FIRST_PROBES;
 
 	WITH_FOLD(layer, prefetch_bits, layer, hash, count);
+}
+
+static bool
+set_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	return WITH_FOLD(filter->layers, step_bits, BF_SET_KEYS, filter->layers, due, coming);
+}
+
+static bool
+member_step(const BfFilter *filter, BfHash due, BfHash coming)
+{
+	const BfLayer *layer = bf_newest_layer(filter);
+	bool found = WITH_FOLD(layer, step_bits, BF_TEST_MEMBERS, layer, due, coming);
+
+	for (int i = filter->layer_count - 2; i >= 0; i--)
+	{
+		layer = &filter->layers[i];
+		bf_stride_prefetch(filter, layer, coming, false);
+		found = found || WITH_FOLD(layer, test_bits, layer, due);
+	}
+	return found;
+}
+
+BfStep
+bf_stride_choose_step(const BfFilter *filter, BfWork work)
+{
+	return work == BF_SET_KEYS ? set_step : work == BF_TEST_MEMBERS ? member_step : NULL;
 }

@@ -30,10 +30,11 @@ bool bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const B
 						   BfSource *source);
 void bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
 void bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells);
+BfStep bf_stride_choose_step(const BfFilter *filter, BfWork work);
 
 /* For the initializer of a BfKind. */
 #define BF_STRIDE_OPERATIONS                                                                       \
 	.cell_bits = 1, .foreign = true, .test = bf_stride_test, .test_source = bf_stride_test_source, \
-	.set = bf_stride_set, .prefetch = bf_stride_prefetch
+	.set = bf_stride_set, .prefetch = bf_stride_prefetch, .choose_step = bf_stride_choose_step
 
 #endif

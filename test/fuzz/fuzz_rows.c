@@ -25,8 +25,8 @@ place_keys(const BfLayout *layout, BfBytes material)
 		REQUIRE(row.data.size <= BF_MAX_BLOCK_SIZE && page < bf_page_count(layout));
 		REQUIRE(page * BF_MAX_BLOCK_SIZE >= bf_layout_size(layout));
 		REQUIRE(bf_layer_of_page(layout, (uint32_t) page) == layer);
-		bf_block_set(layer, block, run.offset, hash);
-		REQUIRE(bf_block_test(layer, block, run.offset, hash));
+		bf_block_set(layer, block, hash);
+		REQUIRE(bf_block_test(layer, block, hash));
 		if (layout->filter.family != BF_FAMILY_NONE)
 			REQUIRE(bf_row_check(&row, &error) && bf_row_check_target(&row, layout, &error));
 		free(block);
