@@ -71,28 +71,31 @@ def building(session: Session) -> None:
     report("bf_agg, 250 MB, stored: peak memory / filter", memory / size_bytes, at_most=2.1)
 
 
+def probe_against_floor(session: Session, size: str, target: float) -> float:
+    """Each size has its own floor, which freeing a larger filter would slow."""
+    count = "SELECT count(*) FROM"
+    queries = {
+        "subquery": f"{count} visits WHERE bf_contains({stored(size)}, url)",
+        "join": f"{count} lists JOIN visits ON bf_contains(f, url) WHERE name = '{size}'",
+    }
+    times = session.best({"floor": floor_query("visits")} | queries)
+    for form in queries:
+        note = f"{per_key(times[form])}, the floor {per_key(times['floor'])}"
+        ratio = times[form] / times["floor"]
+        report(f"bf_contains, {size}, by {form} / floor", ratio, at_most=target, note=note)
+    return times["subquery"]
+
+
 def probing(session: Session) -> None:
     heading("Probing a stored filter a row at a time (bloomfilter.lookahead = off)")
     session.run("SET bloomfilter.lookahead = off")
     targets = {"0.5 MB": 1.15, "12 MB": 2.5, "250 MB": 4}
-    queries = {}
-    for size in targets:
-        queries[
-            f"{size}, by subquery"
-        ] = f"SELECT count(*) FROM visits WHERE bf_contains({stored(size)}, url)"
-        queries[
-            f"{size}, by join"
-        ] = f"SELECT count(*) FROM lists JOIN visits ON bf_contains(f, url) WHERE name = '{size}'"
-    times = session.best(queries | {"floor": floor_query("visits")})
-    for name in queries:
-        ratio = times[name] / times["floor"]
-        target = targets[name.split(",")[0]]
-        report(f"bf_contains, {name} / floor", ratio, at_most=target, note=per_key(times[name]))
+    by_subquery = {size: probe_against_floor(session, size, targets[size]) for size in targets}
 
     session.run("SET work_mem = '1GB'")
     exact = session.best({"exact": EXACT_JOIN}, rounds=2)["exact"]
     session.run("RESET work_mem; RESET bloomfilter.lookahead")
-    speed_up = exact / times["12 MB, by subquery"]
+    speed_up = exact / by_subquery["12 MB"]
     report("exact semi-join in memory / 12 MB filter", speed_up, at_least=4, note=per_key(exact))
 
 
