@@ -10,7 +10,7 @@ OPERATIONS = ("add", "probe for a member", "probe for an absent key")
 
 def main() -> None:
     for name, capacity in CAPACITIES.items():
-        heading(f"Batches of 8-byte keys at 1e-4, hash included, {name}")
+        heading(f"8-byte keys at 1e-4, hash included, {name}")
         results = {row[0]: row[1:] for row in run_core_program("speed", str(capacity))}
         for contender, (size, *_, rate) in results.items():
             report(f"{contender}: size", int(size) / 1e6, "MB", note=f"measured rate {rate}")
