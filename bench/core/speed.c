@@ -1,4 +1,5 @@
-/* Times pipelined adds and probes. Prints: capacity, name, bytes, ns for add, hit and miss, rate. */
+/* Times pipelined adds and probes. Prints: capacity, name, bytes, ns for add, hit and miss, rate.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

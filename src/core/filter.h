@@ -120,7 +120,7 @@ struct BfKind
 	const char *name;
 	int cell_bits;        /* 1, or 4 for counters */
 	bool foreign;         /* another system's: text, bytea, int4 or int8 keys, kept when empty */
-	bool needs_key_bytes; /* layers hash for themselves, so a key cannot wait in a batch */
+	bool needs_key_bytes; /* layers hash for themselves, so a key cannot wait in line */
 	bool grows_unasked;   /* so until it has grown, it combines like a filter that cannot */
 
 	/*

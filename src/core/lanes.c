@@ -19,10 +19,9 @@ bf_lanes_prepare(BfLayer *layer, BfError *error)
 		return bf_fail(error, BF_BAD_DATA,
 					   "%" PRIu64 " bits do not make equal blocks for %" PRIu32 " hashes",
 					   layer->bits, layer->hashes);
-	layer->derived[0] = blocks;
-	layer->derived[1] = words / blocks;
-	/* The first offset from which a run wraps, as a fraction of the block and rounded down. */
-	layer->derived[2] =
+	layer->derived[BF_DERIVED_BLOCKS] = blocks;
+	layer->derived[BF_DERIVED_BLOCK_WORDS] = words / blocks;
+	layer->derived[BF_DERIVED_FIRST_WRAP] =
 		UINT64_MAX / (words / blocks) * (words / blocks - bf_run_size(layer) / BF_WORD_SIZE + 1);
 	return true;
 }
@@ -31,7 +30,8 @@ bf_lanes_prepare(BfLayer *layer, BfError *error)
 BF_INLINE bool
 may_wrap(const BfLayer *layer, BfHash hash)
 {
-	return __builtin_expect(hash.first * bf_block_count(layer) >= layer->derived[2], false);
+	return __builtin_expect(
+		hash.first * bf_block_count(layer) >= layer->derived[BF_DERIVED_FIRST_WRAP], false);
 }
 
 /* Steps through the words that hold a key's bits, in a run that may wrap. */

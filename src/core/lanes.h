@@ -26,6 +26,14 @@
 /* Not 0, which hashes the empty key to zero, nor a short key's length, which ties the halves. */
 #define BF_HASH_SEED 0x626c6f6dU
 
+/* What these layers keep in layer->derived. */
+enum
+{
+	BF_DERIVED_BLOCKS,
+	BF_DERIVED_BLOCK_WORDS,
+	BF_DERIVED_FIRST_WRAP, /* where runs begin to wrap, as a fraction of a block, rounded down */
+};
+
 typedef struct BfRun
 {
 	uint64_t block;
@@ -35,14 +43,14 @@ typedef struct BfRun
 static inline uint64_t
 bf_block_count(const BfLayer *layer)
 {
-	return layer->derived[0];
+	return layer->derived[BF_DERIVED_BLOCKS];
 }
 
 /* In bytes. */
 static inline uint32_t
 bf_block_size(const BfLayer *layer)
 {
-	return (uint32_t) layer->derived[1] * BF_WORD_SIZE;
+	return (uint32_t) layer->derived[BF_DERIVED_BLOCK_WORDS] * BF_WORD_SIZE;
 }
 
 /* In bytes; at most half a block. */
@@ -62,7 +70,7 @@ BF_INLINE BfRun
 bf_locate_run(const BfLayer *layer, BfHash hash)
 {
 	uint64_t blocks = bf_block_count(layer);
-	uint64_t word = bf_multiply_high(hash.first * blocks, layer->derived[1]);
+	uint64_t word = bf_multiply_high(hash.first * blocks, layer->derived[BF_DERIVED_BLOCK_WORDS]);
 
 	return (BfRun){bf_multiply_high(hash.first, blocks), (uint32_t) word * BF_WORD_SIZE};
 }
