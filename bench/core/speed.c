@@ -1,5 +1,4 @@
-/* Times pipelined adds and probes. Prints: capacity, name, bytes, ns for add, hit and miss, rate.
- */
+/* Times adds and probes. Prints: name, bytes, ns for an add, a hit and a miss, and the rate. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
