@@ -121,14 +121,18 @@ run_pipeline(const BfFilter *filter, BfWork work, BfBytes material)
 	BfPipeline pipeline = {.work = work};
 	BfOutcome outcome;
 
-	for (size_t i = 0; i < KEY_COUNT || pipeline.waiting > 0; i++)
+	for (size_t i = 0; i < KEY_COUNT; i++)
 	{
-		BfHash hash = bf_make_key(filter, cut_key(filter, material, i % KEY_COUNT)).hash;
+		BfHash hash = bf_make_key(filter, cut_key(filter, material, i)).hash;
 
-		if (i < KEY_COUNT ? bf_pipeline_push(&pipeline, filter, hash, &outcome)
-						  : bf_pipeline_drain(&pipeline, filter, &outcome))
-			REQUIRE(work == BF_SET_KEYS ||
-					outcome.found == bf_filter_test(filter, &(BfKey){.hash = outcome.hash}));
+		/* The keys are too few to fill it, so all come out below. */
+		REQUIRE(!bf_pipeline_push(&pipeline, filter, hash, &outcome));
+	}
+	for (size_t i = 0; i < KEY_COUNT; i++)
+	{
+		REQUIRE(bf_pipeline_drain(&pipeline, filter, &outcome));
+		REQUIRE(work == BF_SET_KEYS ||
+				outcome.found == contains_key(filter, cut_key(filter, material, i)));
 	}
 }
 
