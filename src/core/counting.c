@@ -21,11 +21,9 @@ typedef struct Counters
 BF_INLINE void
 locate(const BfLayer *layer, BfHash hash, Counters *counters)
 {
-	BfRun run = bf_locate_run(layer, hash);
-
-	counters->block_start = run.block * bf_block_size(layer) * COUNTER_BITS;
+	counters->block_start = bf_locate_run(layer, hash).block * bf_block_size(layer) * COUNTER_BITS;
 	counters->count = layer->hashes;
-	bf_run_cells(layer, run.offset, hash, counters->cells);
+	bf_run_cells(layer, hash, counters->cells);
 }
 
 /* What adds one to the cell's half of its byte. */

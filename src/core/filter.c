@@ -15,22 +15,22 @@ bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source
 }
 
 static bool
-holds_already(const BfFilter *filter, int first_layer, const BfKey *key)
+holds_already(const BfFilter *filter, const BfKey *key)
 {
 	const BfKind *kind = filter->kind;
 
-	for (int i = filter->layer_count - 1; i >= first_layer; i--)
+	for (int i = filter->layer_count - 1; i >= 0; i--)
 		if ((kind->is_set != NULL ? kind->is_set : kind->test)(filter, &filter->layers[i], key))
 			return true;
 	return false;
 }
 
 BfRoom
-bf_filter_add(BfFilter *filter, int layers_tested, const BfKey *key, BfLayer *next, BfError *error)
+bf_filter_add(BfFilter *filter, bool is_new, const BfKey *key, BfLayer *next, BfError *error)
 {
 	if (filter->kind->make_room != NULL)
 	{
-		if (holds_already(filter, layers_tested, key))
+		if (!is_new && holds_already(filter, key))
 			return BF_ROOM_LEFT;
 
 		BfRoom room = filter->kind->make_room(filter, next, error);

@@ -200,9 +200,9 @@ bool bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *s
 /*
  * Adds a key to a filter whose arrays are in memory. Any result but BF_ROOM_LEFT means that
  * nothing has changed; after BF_ROOM_GROW, append `next`, prepare the filter and call again.
- * The caller knows that the oldest `layers_tested` layers do not hold the key.
+ * With `is_new`, the caller knows that the filter does not hold the key.
  */
-BfRoom bf_filter_add(BfFilter *filter, int layers_tested, const BfKey *key, BfLayer *next,
+BfRoom bf_filter_add(BfFilter *filter, bool is_new, const BfKey *key, BfLayer *next,
 					 BfError *error);
 
 /* The checks that all kinds share, then the kind's prepare(). */

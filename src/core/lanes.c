@@ -34,7 +34,7 @@ may_wrap(const BfLayer *layer, BfHash hash)
 		hash.first * bf_block_count(layer) >= layer->derived[BF_DERIVED_FIRST_WRAP], false);
 }
 
-/* Steps through the words that hold a key's bits, in a run that may wrap. */
+/* Steps through the words of a run that may wrap, for less than bf_run_cells() would cost. */
 typedef struct Walk
 {
 	uint32_t lane_start;

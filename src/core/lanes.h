@@ -84,11 +84,11 @@ bf_lane_draw(BfHash hash, uint32_t draw)
 
 /* The key's `hashes` cells, numbered from the start of its block. */
 BF_INLINE void
-bf_run_cells(const BfLayer *layer, uint32_t offset, BfHash hash, uint32_t *cells)
+bf_run_cells(const BfLayer *layer, BfHash hash, uint32_t *cells)
 {
 	uint32_t block_cells = bf_block_size(layer) * 8;
 	uint32_t lanes = layer->hashes;
-	uint32_t lane_start = offset * 8;
+	uint32_t lane_start = bf_locate_run(layer, hash).offset * 8;
 
 	for (uint32_t lane = 0; lane < lanes;)
 	{

@@ -196,7 +196,7 @@ bf_edit_set_key(BfEdit *edit, const BfLayer *layer, BfHash hash)
 	uint8 *block = edit->block;
 	char *end = edit->delta + edit->delta_size;
 
-	bf_run_cells(layer, bf_locate_run(layer, hash).offset, hash, cells);
+	bf_run_cells(layer, hash, cells);
 	for (uint32 lane = 0; lane < lanes; lane++)
 	{
 		uint32 offset = cells[lane] / 8;

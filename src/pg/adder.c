@@ -24,14 +24,13 @@ prepare_key(BfValue *value, BfKeyReader *reader, Datum key)
 }
 
 static void
-add_with_growth(BfValue *value, const BfKey *key, int layers_tested)
+add_with_growth(BfValue *value, const BfKey *key, bool is_new)
 {
 	BfLayer next;
 	BfError error;
 	BfRoom room;
 
-	while ((room = bf_filter_add(&value->filter, layers_tested, key, &next, &error)) ==
-		   BF_ROOM_GROW)
+	while ((room = bf_filter_add(&value->filter, is_new, key, &next, &error)) == BF_ROOM_GROW)
 		bf_value_grow(value, &next);
 	if (room == BF_ROOM_REFUSED)
 		bf_raise(&error);
@@ -42,7 +41,7 @@ bf_value_add(BfValue *value, BfKeyReader *reader, Datum key)
 {
 	BfKey hashed = prepare_key(value, reader, key);
 
-	add_with_growth(value, &hashed, 0);
+	add_with_growth(value, &hashed, false);
 }
 
 void
@@ -58,8 +57,7 @@ static inline void
 finish_key(BfAdder *adder, BfOutcome outcome)
 {
 	if (adder->pipeline.work != BF_SET_KEYS && !outcome.found)
-		add_with_growth(adder->value, &(BfKey){.hash = outcome.hash},
-						adder->value->filter.layer_count);
+		add_with_growth(adder->value, &(BfKey){.hash = outcome.hash}, true);
 }
 
 void
@@ -70,7 +68,7 @@ bf_adder_add_any(BfAdder *adder, BfKeyReader *reader, Datum key)
 	BfOutcome outcome;
 
 	if (unlikely(filter->kind->needs_key_bytes))
-		add_with_growth(adder->value, &hashed, 0);
+		add_with_growth(adder->value, &hashed, false);
 	else if (bf_pipeline_push(&adder->pipeline, filter, hashed.hash, &outcome))
 		finish_key(adder, outcome);
 }

@@ -28,11 +28,15 @@ call_site(FunctionCallInfo fcinfo, int key_argument, bool is_array)
 	return function->fn_extra;
 }
 
+/* `loaded` is what bf_probe_reopen() gave. */
 static pg_noinline bool
-contains_any_way(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
+contains_any_way(FunctionCallInfo fcinfo, int filter_argument, int key_argument,
+				 const BfFilter *loaded)
 {
 	CallSite *site = call_site(fcinfo, key_argument, false);
-	BfProbe probe = bf_probe_open(site->filters, PG_GETARG_DATUM(filter_argument), 1);
+	BfProbe probe = loaded != NULL
+						? (BfProbe){loaded, NULL}
+						: bf_probe_open(site->filters, PG_GETARG_DATUM(filter_argument), 1);
 	BfBytes bytes;
 
 	bf_key_reader_aim(&site->reader, probe.filter);
@@ -57,7 +61,7 @@ contains(FunctionCallInfo fcinfo, int filter_argument, int key_argument)
 			   filter->family == site->reader.family &&
 			   bf_read_plain_key(&site->reader, PG_GETARG_DATUM(key_argument), &bytes)))
 		return filter->kind->contains(filter, bytes);
-	return contains_any_way(fcinfo, filter_argument, key_argument);
+	return contains_any_way(fcinfo, filter_argument, key_argument, filter);
 }
 
 PG_FUNCTION_INFO_V1(bf_contains);

@@ -35,7 +35,7 @@ add_with_growth(BfFilter *filter, BfKey key, uint64_t max_layer_size, BfError *e
 	BfLayer next;
 	BfRoom room;
 
-	while ((room = bf_filter_add(filter, 0, &key, &next, error)) == BF_ROOM_GROW)
+	while ((room = bf_filter_add(filter, false, &key, &next, error)) == BF_ROOM_GROW)
 		if (!append_layer(filter, &next, max_layer_size, error))
 			return false;
 	return room == BF_ROOM_LEFT;

@@ -27,7 +27,7 @@ count_run_faults(const BfLayer *layer, BfHash hash)
 	uint8_t *block = zeroed(bf_block_size(layer));
 	uint32_t cells[BF_MAX_LANES];
 
-	bf_run_cells(layer, bf_locate_run(layer, hash).offset, hash, cells);
+	bf_run_cells(layer, hash, cells);
 	bf_block_set(layer, block, hash);
 
 	int faults = bf_bits_count(block, bf_block_size(layer)) != layer->hashes;
