@@ -71,13 +71,24 @@ bf_double_from_bits(uint64_t bits)
 	return value;
 }
 
+/*
+ * Starts fetching a cache line. GCC takes a function that only prefetches to have no effect, and
+ * drops the calls to it. The empty assembly statement counts as an effect.
+ */
+BF_INLINE void
+bf_prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ volatile("");
+}
+
 BF_INLINE void
 bf_prefetch_bytes(const uint8_t *start, size_t size)
 {
 #pragma GCC unroll 4
 	for (size_t at = 0; at < size - 1; at += BF_CACHE_LINE)
-		__builtin_prefetch(start + at);
-	__builtin_prefetch(start + size - 1);
+		bf_prefetch(start + at);
+	bf_prefetch(start + size - 1);
 }
 
 /* Maps a hash evenly onto [0, range) without a division, by taking the top of their product. */

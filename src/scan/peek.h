@@ -37,8 +37,8 @@ bf_peek_prefetch(HeapScanDesc scan, Page page, int row)
 {
 	const char *tuple = (const char *) PageGetItem(page, bf_visible_item(scan, page, row));
 
-	__builtin_prefetch(tuple);
-	__builtin_prefetch(tuple + BF_CACHE_LINE);
+	bf_prefetch(tuple);
+	bf_prefetch(tuple + BF_CACHE_LINE);
 }
 
 /*

@@ -135,7 +135,7 @@ pin_group(Walk *walk)
 
 	Buffer buffer = bf_page_pin(walk->relation, walk->first_page + block, batch->strategy);
 
-	__builtin_prefetch(BufferGetPage(buffer));
+	bf_prefetch(BufferGetPage(buffer));
 	for (int i = start; i < Min(end, start + KEYS_AHEAD); i++)
 		bf_block_prefetch_key(walk->layer, bf_page_block(BufferGetPage(buffer)), batch->hashes[i],
 							  walk->to_set);
