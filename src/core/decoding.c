@@ -1,0 +1,289 @@
+/*
+ * Reads the byte format that encoding.c writes, and validates bytes that come from outside. No size
+ * is trusted before it has been checked against the input's length.
+ */
+#include "core/encoding.h"
+
+#include "core/header_fields.h"
+
+#include <inttypes.h>
+
+static BfLayer
+decode_layer(const uint8_t *record)
+{
+	return (BfLayer){
+		.bits = bf_load64(record + AT_LAYER_BITS),
+		.capacity = bf_load64(record + AT_LAYER_CAPACITY),
+		.count = bf_load64(record + AT_LAYER_KEYS),
+		.error_rate = bf_double_from_bits(bf_load64(record + AT_LAYER_ERROR_RATE)),
+		.hashes = bf_load32(record + AT_LAYER_HASHES),
+		.variant = bf_load32(record + AT_LAYER_VARIANT),
+		.extra = bf_load64(record + AT_LAYER_EXTRA),
+	};
+}
+
+static bool
+is_compact(BfBytes start)
+{
+	return start.size >= BF_COMPACT_HEADER_SIZE && start.data[AT_VERSION] == COMPACT_VERSION;
+}
+
+int
+bf_peek_layer_count(BfBytes start)
+{
+	if (is_compact(start))
+		return 1;
+
+	int count = start.size >= BF_PREFIX_SIZE ? bf_load16(start.data + AT_LAYER_COUNT) : 0;
+
+	return count <= BF_MAX_LAYERS ? count : 0;
+}
+
+static bool
+fail_truncated(BfError *error)
+{
+	return bf_fail(error, BF_BAD_DATA, "the data is truncated");
+}
+
+static bool
+fail_too_new(BfError *error, const char *what, int value)
+{
+	bf_fail(error, BF_BAD_DATA, "unknown %s %d", what, value);
+	return bf_hint(error, "If a later release of the extension wrote it, upgrade this one.");
+}
+
+/* Checks and decodes the fields that both versions have. */
+static bool
+decode_start(BfBytes start, int version, BfKindLookup lookup, BfFilter *filter, BfError *error)
+{
+	if (start.size >= sizeof(magic) && memcmp(start.data, magic, sizeof(magic)) != 0)
+	{
+		bf_fail(error, BF_BAD_DATA, "the data starts with \\x%02x%02x, not \\x4246", start.data[0],
+				start.data[1]);
+		return bf_hint(error, "Use bf_import for a filter that another system wrote.");
+	}
+	if (start.size < (version == PLAIN_VERSION ? BF_PREFIX_SIZE : BF_COMPACT_HEADER_SIZE))
+		return fail_truncated(error);
+
+	const BfKind *kind = lookup(start.data[AT_KIND]);
+	unsigned flags = start.data[AT_FLAGS];
+	unsigned known_flags = (flags & FLAG_EMPTY ? FLAG_EMPTY | FLAG_DECLARED : 0) |
+						   (version == COMPACT_VERSION ? FLAG_DETAIL | FLAG_UNMARKED : 0);
+
+	if (start.data[AT_VERSION] != version)
+		return fail_too_new(error, "format version", start.data[AT_VERSION]);
+	if (kind == NULL)
+		return fail_too_new(error, "kind", start.data[AT_KIND]);
+	if ((flags & ~known_flags) != 0)
+		return fail_too_new(error, "flags", (int) flags);
+	if (start.data[AT_FAMILY] >= BF_FAMILY_COUNT)
+		return fail_too_new(error, "key family", start.data[AT_FAMILY]);
+
+	BfLayer *layers = filter->layers;
+
+	*filter = (BfFilter){
+		.kind = kind,
+		.family = start.data[AT_FAMILY],
+		.capacity = bf_load64(start.data + AT_CAPACITY),
+		.error_rate = bf_double_from_bits(bf_load64(start.data + AT_ERROR_RATE)),
+		.form = flags & FLAG_EMPTY ? BF_FORM_EMPTY : BF_FORM_UNLOADED,
+		.layers = layers,
+	};
+	return true;
+}
+
+/* If `extra` is not a valid detail of the family, it stays, and the kind's prepare() refuses it. */
+static void
+take_detail_from_extra(BfFilter *filter)
+{
+	BfFamily family = bf_make_family(bf_family_number(filter->family), filter->extra);
+
+	if (filter->extra != 0 && bf_kind_has(filter, BF_STORES_FAMILY_DETAIL) &&
+		bf_family_detail(family) == filter->extra && bf_family_suits(family, filter->kind->foreign))
+	{
+		filter->family = family;
+		filter->extra = 0;
+	}
+}
+
+bool
+bf_decode_header(BfBytes start, BfKindLookup lookup, BfFilter *filter, BfError *error)
+{
+	if (!decode_start(start, PLAIN_VERSION, lookup, filter, error))
+		return false;
+
+	int layer_count = bf_load16(start.data + AT_LAYER_COUNT);
+
+	if (layer_count > BF_MAX_LAYERS)
+		return bf_fail(error, BF_BAD_DATA, "%d layers are more than the limit of %d", layer_count,
+					   BF_MAX_LAYERS);
+	if (start.size < bf_header_size(layer_count))
+		return fail_truncated(error);
+
+	filter->expansion = bf_load32(start.data + AT_EXPANSION);
+	filter->variant = bf_load32(start.data + AT_VARIANT);
+	filter->extra = bf_load64(start.data + AT_EXTRA);
+	filter->layer_count = layer_count;
+	for (int i = 0; i < layer_count; i++)
+		filter->layers[i] = decode_layer(start.data + bf_header_size(i));
+	take_detail_from_extra(filter);
+	return bf_filter_prepare(filter, error);
+}
+
+static bool
+decode_compact_header(BfBytes start, BfKindLookup lookup, BfFilter *filter, BfError *error)
+{
+	if (!decode_start(start, COMPACT_VERSION, lookup, filter, error))
+		return false;
+
+	const uint8_t *next = start.data + BF_COMPACT_HEADER_SIZE;
+	bool has_detail = (start.data[AT_FLAGS] & FLAG_DETAIL) != 0;
+
+	if (!bf_kind_has(filter, BF_CAN_COMPACT))
+		return bf_fail(error, BF_BAD_DATA, "a %s filter has no compact form", filter->kind->name);
+	if (start.size < bf_compact_header_size(filter->kind, has_detail))
+		return fail_truncated(error);
+
+	filter->written_compactly = (start.data[AT_FLAGS] & FLAG_UNMARKED) == 0;
+	filter->list.gap_size = bf_load32(start.data + AT_GAP_SIZE);
+	filter->layer_count = 1;
+	filter->layers[0] = (BfLayer){.bits = bf_load32(start.data + AT_COMPACT_BITS),
+								  .capacity = filter->capacity,
+								  .error_rate = first_layer_rate(filter),
+								  .hashes = bf_load16(start.data + AT_COMPACT_HASHES)};
+	if (has_detail)
+	{
+		filter->extra = bf_load64(next);
+		next += BF_DETAIL_SIZE;
+		if (filter->extra == 0)
+			return bf_fail(error, BF_BAD_DATA, "a key family's detail of 0 must be left out");
+		take_detail_from_extra(filter);
+	}
+	if (bf_kind_has(filter, BF_COUNTS_KEYS))
+	{
+		filter->expansion = bf_load32(next);
+		filter->layers->count = bf_load64(next + 4);
+	}
+	return bf_filter_prepare(filter, error);
+}
+
+bool
+bf_decode_body_header(BfBytes start, uint64_t body_size, BfKindLookup lookup, BfFilter *filter,
+					  BfError *error)
+{
+	if (!(is_compact(start) ? decode_compact_header : bf_decode_header)(start, lookup, filter,
+																		error) ||
+		!bf_check_size((double) bf_full_size(filter), BF_MAX_VALUE_SIZE, error))
+		return false;
+
+	uint64_t expected = bf_header_size_as(filter, is_compact(start)) + bf_cells_size(filter);
+
+	if (body_size < expected)
+		return fail_truncated(error);
+	if (body_size > expected)
+		return bf_fail(error, BF_BAD_DATA, "extra bytes (%" PRIu64 ") follow the end of the filter",
+					   body_size - expected);
+	return true;
+}
+
+void
+bf_attach_body(BfFilter *filter, BfBytes body)
+{
+	const uint8_t *cells = body.data + bf_header_size_as(filter, is_compact(body));
+
+	if (filter->form == BF_FORM_EMPTY)
+		return;
+	if (filter->list.gap_size == 0)
+		bf_filter_attach(filter, (uint8_t *) cells);
+	else
+	{
+		filter->form = BF_FORM_LIST;
+		filter->list.bytes = cells;
+		filter->layers->data = NULL;
+	}
+}
+
+bool
+bf_reattach_body(BfFilter *filter, BfBytes header, BfBytes body)
+{
+	if (body.size < header.size)
+		return false;
+	if (!is_compact(header))
+	{
+		if (memcmp(header.data, body.data, header.size) != 0)
+			return false;
+		bf_attach_body(filter, body);
+		return true;
+	}
+
+	/* The size of the gaps differs from row to row, so we leave it out of the comparison. */
+	uint32_t gap_size = bf_load32(body.data + AT_GAP_SIZE);
+
+	if (memcmp(header.data, body.data, AT_GAP_SIZE) != 0 ||
+		(header.size > BF_COMPACT_HEADER_SIZE &&
+		 memcmp(header.data + BF_COMPACT_HEADER_SIZE, body.data + BF_COMPACT_HEADER_SIZE,
+				header.size - BF_COMPACT_HEADER_SIZE) != 0) ||
+		bf_list_size(gap_size) > body.size - header.size)
+		return false;
+	filter->list.gap_size = gap_size;
+	bf_attach_body(filter, body);
+	return true;
+}
+
+bool
+bf_bodies_sort_as_stored(BfBytes a, BfBytes b)
+{
+	if (a.size != b.size)
+		return false;
+	if (!is_compact(a))
+		return !is_compact(b);
+
+	/* What follows two equal compact headers must be in the plain version's order too. */
+	return memcmp(a.data, b.data, BF_COMPACT_HEADER_SIZE) == 0 &&
+		   bf_load32(a.data + AT_GAP_SIZE) == 0 && (a.data[AT_FLAGS] & FLAG_DETAIL) == 0;
+}
+
+static bool
+check_compact_cells(const BfFilter *filter, BfError *error)
+{
+	if (filter->form == BF_FORM_LIST && !bf_list_is_canonical(filter))
+		return bf_fail(error, BF_BAD_DATA, "the list of set bits is malformed");
+	if (bf_list_gap_size_if_smaller(filter) != filter->list.gap_size)
+		return bf_fail(error, BF_BAD_DATA,
+					   "a compact filter must have the smaller of its array and its list");
+	return true;
+}
+
+bool
+bf_decode(BfBytes input, BfKindLookup lookup, BfFilter *filter, BfError *error)
+{
+	BfBytes body = {input.data, input.size > BF_CHECKSUM_SIZE ? input.size - BF_CHECKSUM_SIZE : 0};
+
+	if (!bf_decode_body_header(input, body.size, lookup, filter, error))
+		return false;
+	if (bf_checksum(body) != bf_load64(body.data + body.size))
+		return bf_fail(error, BF_BAD_DATA, "the checksum does not match, so the data is damaged");
+	bf_attach_body(filter, body);
+
+	/* The rest makes sure that a filter has only one spelling, and that its keys have a family. */
+	unsigned flags = body.data[AT_FLAGS];
+	bool is_native = !filter->kind->foreign;
+	bool has_family = filter->family != BF_FAMILY_NONE;
+
+	if (flags & FLAG_UNMARKED)
+		return fail_too_new(error, "flags", (int) flags);
+	if (filter->form != BF_FORM_EMPTY)
+	{
+		if (bf_filter_is_empty(filter))
+			return bf_fail(error, BF_BAD_DATA, "an empty filter must be its header alone");
+		if (!has_family)
+			return bf_fail(error, BF_BAD_DATA, "the filter holds keys but has no key family");
+		return !is_compact(body) || check_compact_cells(filter, error);
+	}
+	if ((flags & FLAG_DECLARED) && !(is_native && has_family))
+		return bf_fail(error, BF_BAD_DATA, "the filter cannot have a declared key family");
+	if (is_native && ((has_family && !(flags & FLAG_DECLARED)) || filter->layer_count > 1 ||
+					  filter->layers->count > 0 || filter->list.gap_size > 0))
+		return bf_fail(error, BF_BAD_DATA, "the header of an empty filter shows keys");
+	return true;
+}
