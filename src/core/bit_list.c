@@ -351,7 +351,7 @@ read_window(BfSource *source, const BfLayer *layer, uint64_t offset, size_t size
 bool
 bf_list_test(const BfFilter *listed, const BfKey *key, BfSource *stored)
 {
-	ListSource from = {{read_window}, listed, stored};
+	ListSource from = {{.read = read_window}, listed, stored};
 
 	/* At most one bit in eight of a list is set, so the first bit rejects most absent keys. */
 	if (listed->form == BF_FORM_LIST && bf_kind_has(listed, BF_CAN_LIST_KEYS))

@@ -278,7 +278,8 @@ bf_decode(BfBytes input, BfKindLookup lookup, BfFilter *filter, BfError *error)
 			return bf_fail(error, BF_BAD_DATA, "an empty filter must be its header alone");
 		if (!has_family)
 			return bf_fail(error, BF_BAD_DATA, "the filter holds keys but has no key family");
-		return !is_compact(body) || check_compact_cells(filter, error);
+		return is_compact(body) ? check_compact_cells(filter, error)
+								: bf_check_cells(filter, error);
 	}
 	if ((flags & FLAG_DECLARED) && !(is_native && has_family))
 		return bf_fail(error, BF_BAD_DATA, "the filter cannot have a declared key family");

@@ -43,7 +43,7 @@ bf_check_ability(const BfFilter *filter, BfAbility ability, const char *action, 
 		return true;
 	bf_fail(error, BF_UNSUPPORTED, "cannot %s a %s filter", action, filter->kind->name);
 	return bf_hint(error, "%s",
-				   ability == BF_CAN_REMOVE
+				   ability == BF_CAN_REMOVE && bf_kind_has(filter, BF_CAN_ADD)
 					   ? "Only a counting filter allows that: see bf_create_counting."
 					   : filter->kind->refusal_hint);
 }

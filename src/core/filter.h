@@ -28,6 +28,7 @@ typedef enum BfKindId
 	BF_KIND_FIXED = 1,
 	BF_KIND_SCALABLE = 2,
 	BF_KIND_COUNTING = 3,
+	BF_KIND_STATIC = 4,
 	BF_KIND_GUAVA = 16,
 	BF_KIND_SPARK = 17,
 	BF_KIND_PARQUET = 18,
@@ -97,6 +98,7 @@ typedef struct BfSource
 {
 	const uint8_t *(*read)(struct BfSource *source, const BfLayer *layer, uint64_t offset,
 						   size_t size);
+	bool is_damaged; /* set by a kind that read impossible cells; its answer is then worthless */
 } BfSource;
 
 /* Combines `size` bytes of cells from `from` into `into`. */
@@ -156,6 +158,8 @@ typedef enum BfAbility
 	BF_CAN_LIST_KEYS = 1 << 8,
 	/* The header's `extra` field is free to store the detail of the key family. */
 	BF_STORES_FAMILY_DETAIL = 1 << 9,
+	/* A layer's count is its true number of distinct keys, so nothing has to be estimated. */
+	BF_HAS_EXACT_COUNT = 1 << 10,
 } BfAbility;
 
 struct BfKind
@@ -175,7 +179,10 @@ struct BfKind
 	 */
 	bool (*prepare)(BfFilter *filter, BfError *error);
 
-	/* Every kind has these too. */
+	/* Only for a kind in whose arrays not every pattern of bits is valid. */
+	bool (*check_cells)(const BfFilter *filter, BfError *error);
+
+	/* Every kind has these. */
 	BfHash (*hash)(const BfFilter *filter, BfBytes key);
 	bool (*test)(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
 	bool (*test_source)(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
@@ -286,6 +293,13 @@ bool bf_check_ability(const BfFilter *filter, BfAbility ability, const char *act
 
 /* Runs the checks that all kinds share, and then the kind's prepare(). */
 bool bf_filter_prepare(BfFilter *filter, BfError *error);
+
+/* Checks the arrays that a filter was just pointed at, if its kind has anything to check. */
+static inline bool
+bf_check_cells(const BfFilter *filter, BfError *error)
+{
+	return filter->kind->check_cells == NULL || filter->kind->check_cells(filter, error);
+}
 
 /* Whether no cell is set. Unlike a look at the form, this also recognizes arrays of zeros. */
 bool bf_filter_is_empty(const BfFilter *filter);

@@ -81,6 +81,11 @@ measured(const BfFilter *filter, const BfLayer *layer)
 	if (set_cells == 0)
 		return stats;
 	stats.rate = filter->kind->current_rate(layer, set_cells);
+	if (bf_kind_has(filter, BF_HAS_EXACT_COUNT))
+	{
+		stats.keys = (double) layer->count;
+		return stats;
+	}
 	stats.keys = bf_estimate_keys(layer, stats.set_cells);
 
 	/*
@@ -186,7 +191,7 @@ int64_t
 bf_filter_headroom(const BfFilter *filter)
 {
 	/* A Redis filter that has not grown yet is not layered, and a union can overfill it. */
-	if (filter->layer_count != 1 || bf_is_layered(filter))
+	if (filter->layer_count != 1 || bf_is_layered(filter) || !bf_kind_has(filter, BF_CAN_ADD))
 		return INT64_MAX;
 
 	BfLayer layer = filter->layers[0];

@@ -39,8 +39,8 @@ bool bf_layer_is_overfull(const BfLayer *layer, uint64_t set_cells);
 
 /*
  * How many more keys can certainly be added before the filter is overfull. The answer is negative
- * if it is overfull already. It is INT64_MAX if the filter has no known error rate, or keeps its
- * rate by growing.
+ * if it is overfull already. It is INT64_MAX if the filter has no known error rate, keeps its
+ * rate by growing, or takes no keys.
  */
 int64_t bf_filter_headroom(const BfFilter *filter);
 

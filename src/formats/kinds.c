@@ -2,12 +2,10 @@
 #include "formats/kinds.h"
 
 #include "core/kinds/native.h"
+#include "core/kinds/static.h"
 
 static const BfKind *const native_kinds[] = {
-	&bf_fixed_kind,
-	&bf_scalable_kind,
-	&bf_counting_kind,
-	NULL,
+	&bf_fixed_kind, &bf_scalable_kind, &bf_counting_kind, &bf_static_kind, NULL,
 };
 
 const BfFormat *const bf_formats[] = {

@@ -77,7 +77,7 @@ read_slice(BfSource *source, const BfLayer *layer, uint64_t offset, size_t size)
 static inline bool
 contains_by_slices(const BfFilter *filter, BfBytes bytes)
 {
-	SliceSource slices = {{read_slice}, NULL};
+	SliceSource slices = {{.read = read_slice}, NULL};
 	BfKey key = bf_make_key(filter, bytes);
 	bool found = bf_filter_test_source(filter, &key, &slices.source);
 

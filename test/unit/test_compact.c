@@ -76,7 +76,7 @@ count_wrong_probes(const BfFilter *listed, const BfFilter *array, uint64_t keys)
 	for (uint64_t i = 0; i < keys + 200; i++)
 	{
 		BfKey key = number_key(array, i);
-		ListReader reader = {{read_list}, listed->list.bytes, NULL, 0};
+		ListReader reader = {{.read = read_list}, listed->list.bytes, NULL, 0};
 		bool expected = bf_filter_test(array, &key);
 
 		faults += bf_list_test(listed, &key, NULL) != expected;

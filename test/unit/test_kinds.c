@@ -28,7 +28,7 @@ read_slice(BfSource *source, const BfLayer *layer, uint64_t offset, size_t size)
 static int
 count_faults(const BfFilter *filter, const int *counts)
 {
-	Slices slices = {{read_slice}, NULL};
+	Slices slices = {{.read = read_slice}, NULL};
 	int faults = 0;
 
 	for (int i = 0; i < UNIVERSE; i++)

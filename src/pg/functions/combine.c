@@ -46,8 +46,12 @@ combine_arguments(FunctionCallInfo fcinfo, BfMerge merge)
 	BfValue *value = is_new_state ? bf_value_copy_datum(first, states_context(aggregate_context))
 								  : bf_value_for_update(first, CurrentMemoryContext);
 
+	/* Whether an aggregate refuses a static filter should not depend on the number of its rows. */
 	if (!PG_ARGISNULL(0) && !PG_ARGISNULL(1))
 		bf_value_combine(value, bf_view_of(PG_GETARG_DATUM(1)), merge);
+	else
+		bf_require_ability(&value->filter, BF_CAN_COMBINE,
+						   merge == BF_UNION ? "unite" : "intersect");
 	if (merge == BF_UNION && !is_aggregate)
 		bf_warn_if_overfull(value);
 	return bf_value_datum(value);

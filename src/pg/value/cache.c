@@ -324,7 +324,7 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 		make_room_for_cells(entry, VARSIZE(whole)))
 	{
 		set_memory(entry, MemoryContextAlloc(cache->context, VARSIZE(whole)), VARSIZE(whole));
-		bf_attach_body(entry->filter, bf_flat_body(memcpy(entry->memory, whole, VARSIZE(whole))));
+		bf_attach_stored(entry->filter, bf_flat_body(memcpy(entry->memory, whole, VARSIZE(whole))));
 	}
 	if (is_small)
 		pfree(whole);
@@ -372,7 +372,7 @@ load(BfCacheEntry *entry)
 		set_memory(entry, bf_allocate_array(cache->context, size), size);
 	}
 	bf_fetch_stored(&entry->pointer, entry->memory);
-	bf_attach_body(entry->filter, bf_flat_body(entry->memory));
+	bf_attach_stored(entry->filter, bf_flat_body(entry->memory));
 }
 
 static void

@@ -7,7 +7,6 @@
 #include "pg/value/probe.h"
 
 #include "core/encoding.h"
-#include "pg/value/value.h"
 #include "utils/memutils.h"
 
 static void
@@ -118,9 +117,17 @@ open_flat(BfProbeSite *site, struct varlena *flat)
 
 		site->compressed = false;
 		site->filter = bf_decode_stored(body, body.size);
+		bf_attach_stored(site->filter, body);
 		remember(site, body.data, body.size - bf_cells_size(site->filter));
-		bf_attach_body(site->filter, body);
 		MemoryContextSwitchTo(caller);
+	}
+	else if (unlikely(site->filter->kind->check_cells != NULL) && body.size <= BLCKSZ)
+	{
+		/*
+		 * This may be another row's value, straight from disk. A larger one cannot be, and checking
+		 * a large constant again for every row would take too long.
+		 */
+		bf_attach_stored(site->filter, body);
 	}
 	return (BfProbe){site->filter, NULL};
 }

@@ -11,6 +11,7 @@
 #include "fmgr.h"
 #include "pg/value/cache.h"
 #include "pg/compat.h"
+#include "pg/value/value.h"
 
 typedef struct BfProbe
 {
@@ -78,8 +79,14 @@ bf_probe_test(BfProbe probe, const BfKey *key)
 		return bf_filter_test(probe.filter, key);
 	if (probe.filter->list.gap_size > 0)
 		return bf_list_test(probe.filter, key, probe.source);
-	return probe.filter->form != BF_FORM_EMPTY &&
-		   bf_filter_test_source(probe.filter, key, probe.source);
+	if (probe.filter->form == BF_FORM_EMPTY)
+		return false;
+
+	bool found = bf_filter_test_source(probe.filter, key, probe.source);
+
+	if (unlikely(probe.source->is_damaged))
+		bf_report_damaged_slice(probe.source);
+	return found;
 }
 
 /* bf_contains() implements @> too, and bf_contained() implements <@. The planner looks for them. */

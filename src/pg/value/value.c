@@ -82,6 +82,21 @@ bf_filter_with_room_for(BfBytes start)
 	return filter;
 }
 
+static void
+report_damage(const BfError *error)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("cannot read a stored bloomfilter: %s", error->message),
+			error->hint[0] != '\0' ? errhint("%s", error->hint) : 0);
+}
+
+void
+bf_report_damaged_slice(BfSource *source)
+{
+	source->is_damaged = false;
+	report_damage(&(BfError){.message = "the offsets of a bucket are out of range"});
+}
+
 BfFilter *
 bf_decode_stored(BfBytes start, uint64 body_size)
 {
@@ -89,10 +104,22 @@ bf_decode_stored(BfBytes start, uint64 body_size)
 	BfError error;
 
 	if (!bf_decode_body_header(start, body_size, bf_kind_by_id, filter, &error))
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("cannot read a stored bloomfilter: %s", error.message),
-				error.hint[0] != '\0' ? errhint("%s", error.hint) : 0);
+		report_damage(&error);
 	return filter;
+}
+
+void
+bf_attach_stored(BfFilter *filter, BfBytes body)
+{
+	BfError error;
+
+	bf_attach_body(filter, body);
+	if (likely(bf_check_cells(filter, &error)))
+		return;
+
+	/* The cache may outlive this error, and must not go on to use the array. */
+	bf_filter_detach(filter, BF_FORM_UNLOADED);
+	report_damage(&error);
 }
 
 static BfFilter *
@@ -101,7 +128,7 @@ view_of_flat(struct varlena *flat)
 	BfBytes body = bf_flat_body(flat);
 	BfFilter *filter = bf_decode_stored(body, body.size);
 
-	bf_attach_body(filter, body);
+	bf_attach_stored(filter, body);
 	return filter;
 }
 

@@ -51,6 +51,12 @@ BfFilter *bf_filter_with_room_for(BfBytes start);
 /* Decodes the header at the front of a stored body, into the current memory context. */
 BfFilter *bf_decode_stored(BfBytes start, uint64 body_size);
 
+/* Points such a filter at its cells in the whole body. Raises if they are damaged. */
+void bf_attach_stored(BfFilter *filter, BfBytes body);
+
+/* Raises for a source whose is_damaged has been set. */
+void bf_report_damaged_slice(BfSource *source);
+
 /*
  * Makes a memory context for one value. Whoever receives a value from bf_value_datum() may delete
  * its context, so such a value needs a context of its own.
