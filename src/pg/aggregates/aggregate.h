@@ -5,7 +5,6 @@
 #ifndef BF_PG_AGGREGATES_AGGREGATE_H
 #define BF_PG_AGGREGATES_AGGREGATE_H
 
-#include "pg/aggregates/hash_set.h"
 #include "pg/keys/call_site.h"
 #include "pg/value/adder.h"
 
@@ -17,8 +16,5 @@ __attribute__((noreturn)) void bf_refuse_aggregate_parameter(const char *name, b
 
 /* Returns the aggregate's result. The adder stays usable, because a window goes on adding. */
 Datum bf_finish_adding(FunctionCallInfo fcinfo, BfAdder *adder);
-
-/* The result of bf_agg(key, error_rate) for keys with these native hashes. */
-Datum bf_filter_of_hashes(BfHashSet *hashes, double error_rate, BfFamily family);
 
 #endif

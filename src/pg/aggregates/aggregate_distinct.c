@@ -1,27 +1,63 @@
 /*
- * bf_agg(key) and bf_agg(key, error_rate), which size the filter to its keys. The number of
- * distinct keys is known only after the last row, so the state is the set of their hashes.
+ * bf_agg without a capacity, and bf_static_agg. Both size the filter to its keys, whose number is
+ * known only after the last row. So they have the same state, the set of the keys' hashes, and
+ * differ only in their final function. In a parallel plan each process collects a set, and the
+ * leader unites them.
  */
 #include "postgres.h"
 
 #include "pg/aggregates/aggregate.h"
 
+#include "libpq/pqformat.h"
+#include "pg/aggregates/handover.h"
+#include "pg/aggregates/sized_filter.h"
+#include "utils/memutils.h"
+
+/* A larger set goes to the leader in a file, which is faster than the queue between processes. */
+#define MAX_HASHES_TO_SEND ((size_t) 1 << 20)
+
 typedef struct DistinctState
 {
-	double error_rate;
 	BfFamily family;
 	BfHashSet hashes;
 } DistinctState;
 
+/* A serialized state is this, followed by either its hashes or a HandedList. */
+typedef struct Partial
+{
+	double error_rate;
+	BfFamily family;
+	uint64 is_in_file;
+} Partial;
+
+typedef struct HandedList
+{
+	BfHandoverName name;
+	BfHashList list;
+} HandedList;
+
+/* Returns NULL in a window. */
+static AggState *
+aggregate_node(FunctionCallInfo fcinfo)
+{
+	return AggCheckCallContext(fcinfo, NULL) == AGG_CONTEXT_AGGREGATE ? (AggState *) fcinfo->context
+																	  : NULL;
+}
+
 static DistinctState *
-new_state(double error_rate, MemoryContext context)
+new_state(FunctionCallInfo fcinfo, double error_rate)
 {
 	/* Refuse a bad rate now, not after the last row. */
 	(void) bf_new_filter(bf_fixed_init, 1, error_rate, 0);
 
+	MemoryContext context = bf_aggregate_context(fcinfo);
 	DistinctState *state = MemoryContextAlloc(context, sizeof(DistinctState));
+	AggState *node = aggregate_node(fcinfo);
 
-	*state = (DistinctState){error_rate, BF_FAMILY_NONE, {.context = context}};
+	/* AggRegisterCallback() uses this context too, but only during a call for the same group. */
+	*state = (DistinctState){.hashes = {.context = context,
+										.group = node != NULL ? node->curaggcontext : NULL,
+										.error_rate = error_rate}};
 	return state;
 }
 
@@ -36,11 +72,10 @@ bf_agg_distinct_transition(PG_FUNCTION_ARGS)
 		bf_refuse_aggregate_parameter("error_rate", true);
 
 	double error_rate = has_rate ? PG_GETARG_FLOAT8(2) : BF_DEFAULT_ERROR_RATE;
-	DistinctState *state = likely(!PG_ARGISNULL(0))
-							   ? (DistinctState *) PG_GETARG_POINTER(0)
-							   : new_state(error_rate, bf_aggregate_context(fcinfo));
+	DistinctState *state = likely(!PG_ARGISNULL(0)) ? (DistinctState *) PG_GETARG_POINTER(0)
+													: new_state(fcinfo, error_rate);
 
-	if (unlikely(state->error_rate != error_rate))
+	if (unlikely(state->hashes.error_rate != error_rate))
 		bf_refuse_aggregate_parameter("error_rate", false);
 	if (PG_ARGISNULL(1))
 		PG_RETURN_POINTER(state);
@@ -53,33 +88,143 @@ bf_agg_distinct_transition(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(state);
 }
 
-Datum
-bf_filter_of_hashes(BfHashSet *hashes, double error_rate, BfFamily family)
-{
-	int64 count = bf_hash_set_flush(hashes);
-
-	if (count == 0)
-		return bf_flat_datum(bf_default_filter());
-
-	BfFilter *filter = bf_new_filter(bf_fixed_init, count, error_rate, 0);
-
-	filter->family = family;
-
-	struct varlena *flat = bf_flat_begin(filter);
-
-	memset(filter->layers->data, 0, bf_filter_data_size(filter));
-	bf_hash_set_copy_to(hashes, filter);
-	return bf_flat_finish(filter, flat);
-}
-
-PG_FUNCTION_INFO_V1(bf_agg_distinct_final);
-Datum
-bf_agg_distinct_final(PG_FUNCTION_ARGS)
+static Datum
+finish(FunctionCallInfo fcinfo, Datum (*build)(BfHashSet *set, BfFamily family))
 {
 	if (PG_ARGISNULL(0))
 		return bf_flat_datum(bf_default_filter());
 
 	DistinctState *state = (DistinctState *) PG_GETARG_POINTER(0);
 
-	return bf_filter_of_hashes(&state->hashes, state->error_rate, state->family);
+	return build(&state->hashes, state->family);
+}
+
+PG_FUNCTION_INFO_V1(bf_agg_distinct_final);
+Datum
+bf_agg_distinct_final(PG_FUNCTION_ARGS)
+{
+	return finish(fcinfo, bf_fixed_filter_of);
+}
+
+PG_FUNCTION_INFO_V1(bf_static_agg_final);
+Datum
+bf_static_agg_final(PG_FUNCTION_ARGS)
+{
+	return finish(fcinfo, bf_static_filter_of);
+}
+
+static void
+append_file(StringInfo bytes, BfHashSet *set, EState *query)
+{
+	HandedList handed = {0};
+	File file = bf_handover_create(query, &handed.name);
+
+	bf_hash_set_write(set, file, &handed.list);
+	FileClose(file);
+	appendBinaryStringInfo(bytes, (char *) &handed, sizeof(handed));
+}
+
+static void
+append_hashes(StringInfo bytes, BfHashSet *set)
+{
+	/* PostgreSQL refuses a string of 1 GB, so a size that is cut down to that is an error too. */
+	for (BfHashWalk walk = bf_hash_walk(set); bf_next_hashes(&walk);)
+		if (walk.count > 0)
+			appendBinaryStringInfo(bytes, (const char *) walk.hashes,
+								   (int) Min(walk.count * sizeof(BfHash), MaxAllocSize));
+}
+
+PG_FUNCTION_INFO_V1(bf_agg_distinct_serialize);
+Datum
+bf_agg_distinct_serialize(PG_FUNCTION_ARGS)
+{
+	DistinctState *state = (DistinctState *) PG_GETARG_POINTER(0);
+	BfHashSet *set = &state->hashes;
+	AggState *node = aggregate_node(fcinfo);
+
+	/* If the plan did not ask for this call, another extension may send the state off the server.
+	 */
+	bool stays_in_query = node != NULL && DO_AGGSPLIT_SERIALIZE(node->aggsplit);
+	Partial partial = {set->error_rate, state->family,
+					   stays_in_query && (set->spill != NULL || set->count > MAX_HASHES_TO_SEND)};
+	StringInfoData bytes;
+
+	pq_begintypsend(&bytes);
+	appendBinaryStringInfo(&bytes, (char *) &partial, sizeof(partial));
+	if (partial.is_in_file)
+		append_file(&bytes, set, node->ss.ps.state);
+	else
+		append_hashes(&bytes, set);
+	PG_RETURN_BYTEA_P(pq_endtypsend(&bytes));
+}
+
+/* The bytes are read only by bf_agg_distinct_combine(), which is called at once. */
+PG_FUNCTION_INFO_V1(bf_agg_distinct_deserialize);
+Datum
+bf_agg_distinct_deserialize(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(PG_GETARG_BYTEA_PP(0));
+}
+
+static void
+take_file(StringInfo bytes, BfHashSet *set, const AggState *node)
+{
+	HandedList handed;
+
+	if (node == NULL || !DO_AGGSPLIT_DESERIALIZE(node->aggsplit))
+		elog(ERROR, "an aggregate's state names a file, but does not come from this query");
+	pq_copymsgbytes(bytes, (char *) &handed, sizeof(handed));
+	handed.list.file = bf_handover_open(node->ss.ps.state, handed.name);
+	bf_hash_set_add_list(set, &handed.list);
+}
+
+static void
+take_hashes(StringInfo bytes, BfHashSet *set)
+{
+	for (BfHash hash; bytes->cursor < bytes->len;)
+	{
+		memcpy(&hash, pq_getmsgbytes(bytes, sizeof(hash)), sizeof(hash));
+		bf_hash_set_add(set, hash);
+	}
+}
+
+static void
+take_family(DistinctState *state, BfFamily family)
+{
+	if (state->family == BF_FAMILY_NONE)
+		state->family = family;
+	else if (family != BF_FAMILY_NONE && family != state->family)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("%s keys do not suit a filter of %s keys", bf_family_name(family),
+					   bf_family_name(state->family)));
+}
+
+PG_FUNCTION_INFO_V1(bf_agg_distinct_combine);
+Datum
+bf_agg_distinct_combine(PG_FUNCTION_ARGS)
+{
+	DistinctState *state = PG_ARGISNULL(0) ? NULL : (DistinctState *) PG_GETARG_POINTER(0);
+
+	if (PG_ARGISNULL(1))
+	{
+		fcinfo->isnull = state == NULL;
+		PG_RETURN_POINTER(state);
+	}
+
+	bytea *serialized = (bytea *) PG_GETARG_POINTER(1);
+	StringInfoData bytes = {.data = VARDATA_ANY(serialized),
+							.len = (int) VARSIZE_ANY_EXHDR(serialized)};
+	Partial partial;
+
+	pq_copymsgbytes(&bytes, (char *) &partial, sizeof(partial));
+	if (state == NULL)
+		state = new_state(fcinfo, partial.error_rate);
+	else if (state->hashes.error_rate != partial.error_rate)
+		bf_refuse_aggregate_parameter("error_rate", false);
+	take_family(state, partial.family);
+	if (partial.is_in_file)
+		take_file(&bytes, &state->hashes, aggregate_node(fcinfo));
+	else
+		take_hashes(&bytes, &state->hashes);
+	PG_RETURN_POINTER(state);
 }

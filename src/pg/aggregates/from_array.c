@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
-#include "pg/aggregates/aggregate.h"
+#include "pg/aggregates/sized_filter.h"
+#include "pg/keys/call_site.h"
 #include "pg/keys/key_array.h"
+#include "pg/value/value.h"
 
 PG_FUNCTION_INFO_V1(bf_from_array);
 Datum
@@ -18,7 +20,7 @@ bf_from_array(PG_FUNCTION_ARGS)
 				errmsg("error_rate must not be NULL"));
 
 	double error_rate = PG_GETARG_FLOAT8(1);
-	BfHashSet hashes = {.context = CurrentMemoryContext};
+	BfHashSet hashes = {.context = CurrentMemoryContext, .error_rate = error_rate};
 
 	/*
 	 * Making a filter refuses a bad rate even if there are no keys. Aiming at it makes the reader
@@ -35,5 +37,5 @@ bf_from_array(PG_FUNCTION_ARGS)
 		while (bf_key_array_next(&keys, &key))
 			bf_hash_set_add(&hashes, bf_native_hash(bf_read_key_to_add(reader, key)));
 	}
-	return bf_filter_of_hashes(&hashes, error_rate, reader->family);
+	return bf_fixed_filter_of(&hashes, reader->family);
 }

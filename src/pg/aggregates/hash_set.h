@@ -1,46 +1,78 @@
 /*
- * A set of 128-bit hashes, which takes 21 to 44 bytes for each. PostgreSQL's simplehash would need
- * more than twice that at the moment when it doubles. This set is split into segments that double
- * one at a time. Its slots are in the order of the hashes, which is also the order of a filter's
- * blocks, so both growing the set and copying it to a filter access memory in sequence.
+ * The distinct hashes of a group's keys, for the aggregates that must know all keys before they can
+ * size a filter.
+ *
+ * New hashes are appended to an array. When that is full, they are sorted and merged with the older
+ * ones, and repeats are dropped. If that frees too little room, the array doubles. Once it has used
+ * up the memory that PostgreSQL allows a hash table, it is written to a temporary file instead, as
+ * one more sorted list. A hash table would be no faster, could not be merged or written in order,
+ * and would take quadratic time on chosen keys.
  */
 #ifndef BF_PG_AGGREGATES_HASH_SET_H
 #define BF_PG_AGGREGATES_HASH_SET_H
 
-#include "core/filter.h"
+#include "nodes/execnodes.h"
+#include "pg/aggregates/hash_file.h"
 
-/* New hashes are inserted in groups of this many, so that their slots can be prefetched. */
-#define BF_WAITING_HASHES 32
-#define BF_SEGMENT_BITS 4
-#define BF_SEGMENT_COUNT (1 << BF_SEGMENT_BITS)
-
-typedef struct BfHashSegment
-{
-	BfHash *slots; /* all zero if free */
-	uint32 size;
-	uint32 used;
-} BfHashSegment;
-
-/* Initialize it as {.context = ...}. */
+/* Initialize the first three fields, and leave the others zero. */
 typedef struct BfHashSet
 {
 	MemoryContext context;
-	int64 count;
-	bool has_zero;
-	int waiting_count;
-	BfHash waiting[BF_WAITING_HASHES];
-	BfHashSegment segments[BF_SEGMENT_COUNT];
+	/*
+	 * Says when the group ends, so that its files can be closed. If it is NULL, the set stays in
+	 * memory. A window has no such thing, because PostgreSQL does not tell it when its state dies.
+	 */
+	ExprContext *group;
+	double error_rate; /* of the filter to come, which limits how many keys a value can hold */
+
+	BfHash *hashes;
+	size_t capacity;
+	size_t count;
+	size_t sorted;         /* this many at the front are in order and distinct */
+	struct BfSpill *spill; /* NULL until the set has lists in files */
 } BfHashSet;
 
 void bf_define_hash_set_setting(void);
 
-/* Raises if the set would have more hashes than bloomfilter.max_distinct_keys. */
-void bf_hash_set_add(BfHashSet *set, BfHash hash);
+/* The slow path of bf_hash_set_add(). */
+void bf_hash_set_make_room(BfHashSet *set);
 
-/* Inserts the hashes that are still waiting, and returns the number of hashes in the set. */
-int64 bf_hash_set_flush(BfHashSet *set);
+/* This and the next function raise if they find that the set has too many hashes. */
+static inline void
+bf_hash_set_add(BfHashSet *set, BfHash hash)
+{
+	if (unlikely(set->count == set->capacity))
+		bf_hash_set_make_room(set);
+	set->hashes[set->count++] = hash;
+}
 
-/* Sets every hash's cells in the filter's one layer. */
-void bf_hash_set_copy_to(BfHashSet *set, const BfFilter *filter);
+uint64 bf_hash_set_count(BfHashSet *set);
+
+/* Adds a list that another set wrote. This set must have a group, and will close the list's file.
+ */
+void bf_hash_set_add_list(BfHashSet *set, const BfHashList *list);
+
+/* Writes all of the set to the start of a file, as one list. */
+void bf_hash_set_write(BfHashSet *set, File file, BfHashList *list);
+
+/*
+ * Visits the distinct hashes in order, many at a time, and leaves the set as it was:
+ *
+ *     for (BfHashWalk walk = bf_hash_walk(set); bf_next_hashes(&walk);)
+ *         use(walk.hashes, walk.count);
+ */
+typedef struct BfHashWalk
+{
+	const BfHash *hashes;
+	size_t count;
+
+	const BfHashSet *set;
+	int next_part;
+	BfHash *buffers[2]; /* freed at the end of the walk */
+	size_t buffer_capacity;
+} BfHashWalk;
+
+BfHashWalk bf_hash_walk(BfHashSet *set);
+bool bf_next_hashes(BfHashWalk *walk);
 
 #endif
