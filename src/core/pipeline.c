@@ -59,7 +59,7 @@ bf_pipeline_fill(BfPipeline *pipeline, const BfFilter *filter, BfHash hash)
 void
 bf_pipeline_adapt(BfPipeline *pipeline, const BfFilter *filter)
 {
-	pipeline->work = pipeline->found > BF_PIPELINE_SAMPLE / 8 ? BF_TEST_MEMBERS : BF_TEST_STRANGERS;
+	pipeline->work = bf_are_members_common(pipeline->found) ? BF_TEST_MEMBERS : BF_TEST_STRANGERS;
 	pipeline->found = 0;
 	choose_step(pipeline, filter);
 }

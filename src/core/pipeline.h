@@ -18,6 +18,13 @@
 /* After this many answers, a test decides again whether to expect members or strangers. */
 #define BF_PIPELINE_SAMPLE 64
 
+/* Whether so many keys of a sample were found that it pays to prefetch all of each key's cells. */
+static inline bool
+bf_are_members_common(uint64_t found)
+{
+	return found > BF_PIPELINE_SAMPLE / 8;
+}
+
 /* Initialize it as {.work = ...}. Once it has been drained, it may serve another filter. */
 typedef struct BfPipeline
 {

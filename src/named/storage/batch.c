@@ -2,12 +2,14 @@
 
 #include "named/storage/batch.h"
 
+#include "core/bits.h"
+#include "core/pipeline.h"
 #include "miscadmin.h"
 #include "named/storage/block.h"
 
-/* How many pages, and how many keys within a page, are fetched into the CPU's cache early. */
-#define PAGES_AHEAD 4
-#define KEYS_AHEAD 4
+/* How many keys before its turn a key's page is asked for, and its bits are fetched from memory. */
+#define DISK_DISTANCE 1024
+#define MEMORY_DISTANCE 8
 /* This many keys touch most of a page, so fetching their parts of it early would gain nothing. */
 #define MANY_KEYS 64
 
@@ -19,18 +21,19 @@ typedef struct Group
 	Buffer buffer;
 } Group;
 
-/* Visits the pages of a batch in order, and pins each a few pages before it is needed. */
+/* Visits the pages of a batch in order, and prefetches what the next keys will need. */
 typedef struct Walk
 {
 	const BfBatch *batch;
 	Relation relation;
 	const BfLayer *layer;
 	BlockNumber first_page;
-	bool to_set;
-	int next_key; /* the first that is in no group yet */
-	unsigned pinned;
-	unsigned visited;
-	Group groups[PAGES_AHEAD];
+	bool reads_page_headers;
+	bool expects_members; /* so all of a key's bits are fetched, and not only the first */
+	int next_key;         /* the first that is in no group yet */
+	int next_from_disk;
+	int next_from_memory;
+	BlockNumber last_from_disk;
 } Walk;
 
 BfBatch
@@ -92,100 +95,130 @@ bf_batch_sort(BfBatch *batch, const BfNamed *named, const BfHash *hashes, int co
 	pfree(next);
 }
 
-/* Asks the kernel for all the pages at once, which keeps a fast disk busy. */
-static void
-prefetch_pages(const Walk *walk)
+static Walk
+begin_walk(const BfBatch *batch, const BfNamed *named, int layer)
 {
-	uint64 previous = UINT64_MAX;
+	const BfLayer *walked = &named->layout.filter.layers[layer];
+	bool asks_disk = batch->count > 1 && !batch->sequential && bf_block_count(walked) > 1;
 
-	for (int i = 0; i < walk->batch->count; i++)
+	return (Walk){.batch = batch,
+				  .relation = named->relation,
+				  .layer = walked,
+				  .first_page = named->layout.first_page[layer],
+				  .reads_page_headers = !batch->only_probes || bf_probes_need_lock(named),
+				  .expects_members = true,
+				  .next_from_disk = asks_disk ? 0 : batch->count,
+				  .last_from_disk = InvalidBlockNumber};
+}
+
+static inline BlockNumber
+page_at(const Walk *walk, int key)
+{
+	return walk->first_page + bf_block_of_key(walk->layer, walk->batch->hashes[key]);
+}
+
+/* Keeps many reads under way at once, which a fast disk needs to reach its speed. */
+static void
+prefetch_from_disk(Walk *walk)
+{
+	int end = Min(walk->next_key + DISK_DISTANCE, walk->batch->count);
+
+	for (; walk->next_from_disk < end; walk->next_from_disk++)
 	{
-		uint64 block = bf_block_of_key(walk->layer, walk->batch->hashes[i]);
+		BlockNumber page = page_at(walk, walk->next_from_disk);
 
-		if (block != previous)
-			bf_page_prefetch(walk->relation, walk->first_page + block);
-		previous = block;
+		if (page != walk->last_from_disk)
+			bf_page_prefetch(walk->relation, page);
+		walk->last_from_disk = page;
 	}
 }
 
-static Walk
-begin_walk(const BfBatch *batch, const BfNamed *named, int layer, bool to_set)
+/* Call this before the turn of each key. */
+static inline void
+prefetch_from_memory(Walk *walk, int key)
 {
-	Walk walk = {.batch = batch,
-				 .relation = named->relation,
-				 .layer = &named->layout.filter.layers[layer],
-				 .first_page = named->layout.first_page[layer],
-				 .to_set = to_set};
+	int end = Min(key + MEMORY_DISTANCE + 1, walk->batch->count);
 
-	if (batch->count > 1 && !batch->sequential && bf_block_count(walk.layer) > 1)
-		prefetch_pages(&walk);
-	return walk;
+	for (; walk->next_from_memory < end; walk->next_from_memory++)
+	{
+		const uint8 *block =
+			bf_page_guess_block(walk->relation, page_at(walk, walk->next_from_memory));
+
+		if (block == NULL)
+			continue;
+		if (walk->reads_page_headers)
+			bf_prefetch(block - BF_BLOCK_OFFSET);
+		bf_block_prefetch_key(walk->layer, block, walk->batch->hashes[walk->next_from_memory],
+							  walk->expects_members);
+	}
 }
 
-static void
-pin_group(Walk *walk)
+/* Returns the next group, with its page pinned. */
+static Group
+next_group(Walk *walk)
 {
 	const BfBatch *batch = walk->batch;
 	int start = walk->next_key;
 	int end = bf_block_count(walk->layer) == 1 ? batch->count : start + 1;
-	uint64 block = bf_block_of_key(walk->layer, batch->hashes[start]);
+	BlockNumber page = page_at(walk, start);
 
-	while (end < batch->count && bf_block_of_key(walk->layer, batch->hashes[end]) == block)
+	while (end < batch->count && page_at(walk, end) == page)
 		end++;
-
-	Buffer buffer = bf_page_pin(walk->relation, walk->first_page + block, batch->strategy);
-
-	bf_prefetch(BufferGetPage(buffer));
-	for (int i = start; i < Min(end, start + KEYS_AHEAD); i++)
-		bf_block_prefetch_key(walk->layer, bf_page_block(BufferGetPage(buffer)), batch->hashes[i],
-							  walk->to_set);
-	walk->groups[walk->pinned++ % PAGES_AHEAD] = (Group){start, end, buffer};
+	prefetch_from_disk(walk);
 	walk->next_key = end;
-}
-
-/* Gives the next group with its page locked. The caller ends with leave_group(). */
-static bool
-enter_group(Walk *walk, Group *group)
-{
-	while (walk->pinned - walk->visited < PAGES_AHEAD && walk->next_key < walk->batch->count)
-		pin_group(walk);
-	if (walk->visited == walk->pinned)
-		return false;
-	*group = walk->groups[walk->visited++ % PAGES_AHEAD];
-	LockBuffer(group->buffer, walk->to_set ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE);
-	return true;
+	return (Group){start, end, bf_page_pin(walk->relation, page, batch->strategy)};
 }
 
 static void
-leave_group(BfNamed *named, const Group *group)
+leave_locked_page(BfNamed *named, Buffer buffer)
 {
-	XLogRecPtr lsn = PageGetLSN(BufferGetPage(group->buffer));
+	XLogRecPtr lsn = PageGetLSN(BufferGetPage(buffer));
 
 	named->relied_on = Max(named->relied_on, lsn);
-	UnlockReleaseBuffer(group->buffer);
+	UnlockReleaseBuffer(buffer);
+}
+
+static void
+test_group(BfBatch *batch, Walk *walk, const Group *group, const uint8 *block)
+{
+	int count = group->end - group->start;
+
+	if (count >= MANY_KEYS)
+	{
+		bf_block_test_many(walk->layer, block, batch->hashes + group->start, count,
+						   batch->found + group->start);
+		walk->next_from_memory = group->end;
+		return;
+	}
+	for (int i = group->start; i < group->end; i++)
+	{
+		if (i % BF_PIPELINE_SAMPLE == 0 && i > 0)
+			walk->expects_members = bf_are_members_common(
+				bf_bits_count((const uint8 *) batch->found + i - BF_PIPELINE_SAMPLE,
+							  BF_PIPELINE_SAMPLE));
+		prefetch_from_memory(walk, i);
+		batch->found[i] = bf_block_test(walk->layer, block, batch->hashes[i]);
+	}
 }
 
 static void
 test_layer(BfBatch *batch, BfNamed *named, int layer)
 {
-	Walk walk = begin_walk(batch, named, layer, false);
-	Group group;
+	Walk walk = begin_walk(batch, named, layer);
 
-	while (enter_group(&walk, &group))
+	while (walk.next_key < batch->count)
 	{
-		const uint8 *block = bf_block_of_page(&named->layout, layer, group.buffer);
+		CHECK_FOR_INTERRUPTS();
 
-		if (group.end - group.start >= MANY_KEYS)
-			bf_block_test_many(walk.layer, block, batch->hashes + group.start,
-							   group.end - group.start, batch->found + group.start);
+		Group group = next_group(&walk);
+
+		if (walk.reads_page_headers)
+			LockBuffer(group.buffer, BUFFER_LOCK_SHARE);
+		test_group(batch, &walk, &group, bf_block_of_page(&named->layout, layer, group.buffer));
+		if (walk.reads_page_headers)
+			leave_locked_page(named, group.buffer);
 		else
-			for (int i = group.start; i < group.end; i++)
-			{
-				if (i + KEYS_AHEAD < group.end)
-					bf_block_prefetch_key(walk.layer, block, batch->hashes[i + KEYS_AHEAD], false);
-				batch->found[i] = bf_block_test(walk.layer, block, batch->hashes[i]);
-			}
-		leave_group(named, &group);
+			ReleaseBuffer(group.buffer);
 	}
 }
 
@@ -194,7 +227,6 @@ drop_found(BfBatch *batch, BfNamed *named, int layer, int64 now)
 {
 	if (batch->count == 0 || bf_layer_has_expired(&named->layout, layer, now))
 		return;
-	CHECK_FOR_INTERRUPTS();
 	test_layer(batch, named, layer);
 
 	const bool *first_found = memchr(batch->found, true, batch->count);
@@ -228,46 +260,67 @@ bf_batch_drop_sealed(BfBatch *batch, BfNamed *named, int first)
 }
 
 static int
-set_group(BfBatch *batch, const BfLayout *layout, const Walk *walk, const Group *group)
+set_group(BfBatch *batch, const BfLayout *layout, Walk *walk, const Group *group, BfRecord *record)
 {
 	const BfLayer *layer = walk->layer;
 	const uint8 *block = bf_block_of_page(layout, layout->current, group->buffer);
 	int added = 0;
-	BfRecord record;
 	BfEdit *edit = NULL;
 
-	bf_record_begin(&record, walk->relation, !batch->log_later);
 	for (int i = group->start; i < group->end; i++)
 	{
 		BfHash hash = batch->hashes[i];
 
-		if (i + KEYS_AHEAD < group->end)
-			bf_block_prefetch_key(layer, block, batch->hashes[i + KEYS_AHEAD], true);
+		prefetch_from_memory(walk, i);
 		batch->found[i] = bf_block_test(layer, block, hash);
 		if (batch->found[i])
 			continue;
 		if (added++ == 0)
 		{
-			edit = bf_block_edit(&record, group->buffer, layout, group->end - i);
+			edit = bf_block_edit(record, group->buffer, layout, group->end - i);
 			block = edit->block;
 		}
 		bf_block_edit_set_key(edit, layer, hash);
 	}
-	bf_record_finish(&record);
 	return added;
+}
+
+/*
+ * Pins the pages for one WAL record, and returns how many. They are in ascending order, so that
+ * two sessions which each lock several cannot deadlock.
+ */
+static int
+next_groups(Walk *walk, Group *groups)
+{
+	int count = 0;
+
+	do
+		groups[count++] = next_group(walk);
+	while (count < BF_PAGES_PER_RECORD && walk->next_key < walk->batch->count &&
+		   page_at(walk, walk->next_key) > page_at(walk, walk->next_key - 1));
+	return count;
 }
 
 int
 bf_batch_set(BfBatch *batch, BfNamed *named)
 {
-	Walk walk = begin_walk(batch, named, named->layout.current, true);
-	Group group;
+	Walk walk = begin_walk(batch, named, named->layout.current);
 	int added = 0;
 
-	while (enter_group(&walk, &group))
+	while (walk.next_key < batch->count)
 	{
-		added += set_group(batch, &named->layout, &walk, &group);
-		leave_group(named, &group);
+		Group groups[BF_PAGES_PER_RECORD];
+		int count = next_groups(&walk, groups);
+		BfRecord record;
+
+		for (int i = 0; i < count; i++)
+			LockBuffer(groups[i].buffer, BUFFER_LOCK_EXCLUSIVE);
+		bf_record_begin(&record, named->relation, !batch->log_later);
+		for (int i = 0; i < count; i++)
+			added += set_group(batch, &named->layout, &walk, &groups[i], &record);
+		bf_record_finish(&record);
+		for (int i = 0; i < count; i++)
+			leave_locked_page(named, groups[i].buffer);
 	}
 	return added;
 }

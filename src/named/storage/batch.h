@@ -1,6 +1,6 @@
 /*
  * Tests or sets many keys in one layer. The keys are sorted by page first, so that each page costs
- * only one pin, one lock and one WAL record.
+ * only one pin and one lock. Up to four pages share a WAL record.
  */
 #ifndef BF_NAMED_STORAGE_BATCH_H
 #define BF_NAMED_STORAGE_BATCH_H
@@ -15,10 +15,11 @@ typedef struct BfBatch
 	int *origins; /* each key's place before the sort; may be NULL */
 	bool *found;  /* whether the last layer visited held the key */
 
-	/* Only a load sets these. It may read more pages than should stay in shared buffers. */
-	BufferAccessStrategy strategy;
-	bool sequential; /* the kernel reads ahead by itself */
-	bool log_later;  /* the caller will log every page */
+	/* These start as NULL and false. */
+	BufferAccessStrategy strategy; /* for more pages than should stay in shared buffers */
+	bool sequential;               /* the kernel reads ahead by itself */
+	bool log_later;                /* the caller will log every page */
+	bool only_probes;              /* no commit will rely on the answers */
 } BfBatch;
 
 /* Allocates room for `capacity` keys, in the current memory context. */

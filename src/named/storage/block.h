@@ -6,6 +6,7 @@
 #ifndef BF_NAMED_STORAGE_BLOCK_H
 #define BF_NAMED_STORAGE_BLOCK_H
 
+#include "access/xlog.h"
 #include "core/layout/lanes.h"
 #include "named/storage/header.h"
 
@@ -22,6 +23,17 @@ static inline void
 bf_block_prefetch_key(const BfLayer *layer, const uint8 *block, BfHash hash, bool all_bits)
 {
 	bf_block_prefetch(layer, block, bf_locate_run(layer, hash).offset, all_bits);
+}
+
+/*
+ * Bits are only ever set, so a pin is usually enough to read them. But on a standby, recovery may
+ * hold a buffer that it has not filled yet, and only the lock waits for that. And an expiring
+ * filter clears a page when it uses it again.
+ */
+static inline bool
+bf_probes_need_lock(const BfNamed *named)
+{
+	return RecoveryInProgress() || named->layout.ttl > 0;
 }
 
 /* Returns the block of a page of that layer. An expiring filter's page must be locked. */

@@ -2,30 +2,46 @@
 
 #include "named/storage/membership.h"
 
-#include "access/xlog.h"
 #include "miscadmin.h"
 #include "named/storage/batch.h"
 #include "named/storage/block.h"
 #include "named/storage/growth.h"
 #include "named/storage/room.h"
 
-/* A call works through its keys in windows of this many, each under one hold of the layout lock. */
+/* An add works through its keys in windows of this many, each under one hold of the layout lock. */
 #define WINDOW_SIZE 4096
+/* A probe's windows are larger, until this many keys share the cost of visiting a page. */
+#define PROBES_PER_PAGE 24
+#define MAX_PROBE_WINDOW (1 << 22)
+
+int
+bf_probe_window(const BfNamed *named)
+{
+	uint64 wanted = (uint64) bf_page_count(&named->layout) * PROBES_PER_PAGE;
+
+	return (int) Min(Max(wanted, WINDOW_SIZE), MAX_PROBE_WINDOW);
+}
 
 void
 bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
 {
-	BfBatch batch = bf_batch_create(Min(count, WINDOW_SIZE), true);
+	int window = Min(count, bf_probe_window(named));
+	BfBatch batch = bf_batch_create(window, true);
 
+	batch.only_probes = true;
+	/* A window that could not stay in shared buffers should not push everything else out. */
+	if (bf_page_count(&named->layout) > (BlockNumber) NBuffers && window > NBuffers / 4)
+		batch.strategy = GetAccessStrategy(BAS_BULKREAD);
 	memset(found, true, count);
-	for (int start = 0; start < count; start += WINDOW_SIZE)
+	for (int start = 0; start < count; start += window)
 	{
-		bf_batch_sort(&batch, named, hashes + start, Min(count - start, WINDOW_SIZE));
+		bf_batch_sort(&batch, named, hashes + start, Min(count - start, window));
 		bf_batch_drop_current(&batch, named);
 		bf_batch_drop_sealed(&batch, named, 0);
 		for (int i = 0; i < batch.count; i++)
 			found[start + batch.origins[i]] = false;
 	}
+	FreeAccessStrategy(batch.strategy);
 	bf_batch_free(&batch);
 }
 
@@ -59,12 +75,7 @@ bf_named_prefetch(const BfNamed *named, BfHash hash)
 bool
 bf_layers_test_one(BfNamed *named, BfHash hash)
 {
-	/*
-	 * Bits are only ever set, so a pin is enough to read them. But on a standby, recovery may hold
-	 * a buffer that it has not filled yet, and only the lock waits for that. And an expiring
-	 * filter clears a page when it uses it again.
-	 */
-	bool needs_lock = RecoveryInProgress() || named->layout.ttl > 0;
+	bool needs_lock = bf_probes_need_lock(named);
 	int64 now = bf_clock(named);
 
 	for (int i = named->layout.filter.layer_count - 1; i >= 0; i--)

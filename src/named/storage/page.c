@@ -12,6 +12,7 @@
 #include "pgstat.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
+#include "storage/buf_internals.h"
 #include "storage/proc.h"
 
 StaticAssertDecl(BF_BLOCK_OFFSET + BF_PAGE_CAPACITY <= BLCKSZ, "pages must be at least 8 kB");
@@ -85,7 +86,9 @@ bf_page_prefetch(Relation relation, BlockNumber page)
 {
 	BufferHint *hint = hint_slot(relation, page);
 
-	if (hint_is_for(hint, relation, page))
+	/* Reading the tag without its lock can at worst make us skip a prefetch, or repeat one. */
+	if (hint_is_for(hint, relation, page) &&
+		GetBufferDescriptor(hint->buffer - 1)->tag.blockNum == page)
 		return;
 
 	Buffer buffer = PrefetchBuffer(relation, MAIN_FORKNUM, page).recent_buffer;

@@ -14,6 +14,8 @@
 #define BF_BLOCK_OFFSET 32
 #define BF_PAGE_CAPACITY ((size_t) 8192 - BF_BLOCK_OFFSET)
 
+#define BF_PAGES_PER_RECORD MAX_GENERIC_XLOG_PAGES
+
 /* An edit whose changes need more bytes than this logs the whole page instead. */
 #define BF_MAX_DELTA_SIZE 4096
 
@@ -80,7 +82,7 @@ typedef struct BfRecord
 	bool logged;
 	GenericXLogState *generic;
 	int edit_count;
-	BfEdit edits[MAX_GENERIC_XLOG_PAGES];
+	BfEdit edits[BF_PAGES_PER_RECORD];
 } BfRecord;
 
 void bf_record_begin(BfRecord *record, Relation relation, bool logged);
