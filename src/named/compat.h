@@ -21,12 +21,15 @@
 #define RelFileLocatorEquals RelFileNodeEquals
 #define PGIOAlignedBlock PGAlignedBlock
 #define TU_UpdateIndexes bool
+#define BF_FUNCTION_ACLCHECK pg_proc_aclcheck
 #define rd_locator rd_node
 #define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
 #define smgr_rlocator smgr_rnode
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rnode.node)
 #define relation_set_new_filelocator relation_set_new_filenode
 #else
+#define BF_FUNCTION_ACLCHECK(function, role, mode)                                                 \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rlocator.locator)
 #endif
 

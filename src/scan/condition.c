@@ -7,6 +7,7 @@
 #include "scan/condition.h"
 
 #include "access/transam.h"
+#include "named/functions/add_probe.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -42,20 +43,35 @@ strip_negations(Expr *clause, bool *negated)
 	}
 }
 
-/* Recognizes a probe by its C function, so that names, schemas and overloads do not matter. */
-static bool
-match_call(Oid function, List *arguments, BfCondition *condition)
+/* We recognize a probe by its C function, so that names, schemas and overloads do not matter. */
+static PGFunction
+address_of(Oid function)
 {
 	FmgrInfo info;
 
 	/* A built-in function cannot be ours, so skip the catalog lookup. */
-	if (function < FirstNormalObjectId || list_length(arguments) != 2)
-		return false;
+	if (function < FirstNormalObjectId)
+		return NULL;
 	fmgr_info(function, &info);
-	if (info.fn_addr != bf_contains && info.fn_addr != bf_contained)
+	return info.fn_addr;
+}
+
+bool
+bf_is_named_probe(Oid function)
+{
+	return address_of(function) == bf_named_exists;
+}
+
+static bool
+match_call(Oid function, List *arguments, BfCondition *condition)
+{
+	PGFunction address = list_length(arguments) == 2 ? address_of(function) : NULL;
+
+	if (address != bf_contains && address != bf_contained && address != bf_named_exists)
 		return false;
-	condition->filter = list_nth(arguments, info.fn_addr == bf_contains ? 0 : 1);
-	condition->key = list_nth(arguments, info.fn_addr == bf_contains ? 1 : 0);
+	condition->filter = list_nth(arguments, address == bf_contained ? 1 : 0);
+	condition->key = list_nth(arguments, address == bf_contained ? 0 : 1);
+	condition->is_named = address == bf_named_exists;
 	return true;
 }
 

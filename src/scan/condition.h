@@ -6,10 +6,14 @@
 
 typedef struct BfCondition
 {
-	Expr *filter; /* has one value for the whole scan */
+	Expr *filter; /* or its name; has one value for the whole scan */
 	Expr *key;    /* depends on the scanned row alone, and cannot fail */
 	bool negated; /* the condition holds for keys that are absent */
+	bool is_named;
 } BfCondition;
+
+/* Whether the function is bf.exists, or its twin for parallel workers. */
+bool bf_is_named_probe(Oid function);
 
 /* Whether the clause tests a key of the scanned relation against a filter. */
 bool bf_match_condition(Expr *clause, Index scanned, BfCondition *condition);

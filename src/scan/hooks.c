@@ -1,8 +1,10 @@
-/* Installs the planner hooks of the look-ahead scan, and the setting that turns it off. */
+/* Installs the hooks of the look-ahead scan, and the setting that turns it off. */
 #include "postgres.h"
 
 #include "scan/scan.h"
 
+#include "executor/executor.h"
+#include "named/storage/epoch.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "scan/node.h"
@@ -23,6 +25,7 @@ static bool planning_scroll_cursor = false;
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_table_hook;
 static set_join_pathlist_hook_type next_join_hook;
+static ExecutorRun_hook_type next_run_hook;
 
 static PlannedStmt *
 plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo parameters)
@@ -56,6 +59,29 @@ finish_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOpt
 		bf_replace_inner_scans(root, join);
 }
 
+static void
+before_running(QueryDesc *query)
+{
+	bf_epoch++;
+	bf_prepare_for_workers(query);
+}
+
+#if PG_VERSION_NUM >= 180000
+static void
+run_plan(QueryDesc *query, ScanDirection direction, uint64 count)
+{
+	before_running(query);
+	next_run_hook(query, direction, count);
+}
+#else
+static void
+run_plan(QueryDesc *query, ScanDirection direction, uint64 count, bool execute_once)
+{
+	before_running(query);
+	next_run_hook(query, direction, count, execute_once);
+}
+#endif
+
 /* Discards cached plans, so that the setting also applies to prepared statements. */
 static void
 assign_enabled(bool value, void *extra)
@@ -78,5 +104,6 @@ bf_scan_init(void)
 	set_rel_pathlist_hook = finish_table_paths;
 	next_join_hook = set_join_pathlist_hook;
 	set_join_pathlist_hook = finish_join_paths;
-	bf_install_worker_hook();
+	next_run_hook = ExecutorRun_hook != NULL ? ExecutorRun_hook : standard_ExecutorRun;
+	ExecutorRun_hook = run_plan;
 }

@@ -1,4 +1,4 @@
-/* Decides, page by page, whether looking ahead will pay, and records a verdict for each row. */
+/* Decides when looking ahead may start, and page by page whether it will pay. */
 #include "postgres.h"
 
 #include "scan/lookahead.h"
@@ -6,27 +6,23 @@
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
-/* After this many rows have reached a condition, we extrapolate from them to the whole table. */
-#define SAMPLE_ROWS 256
-/* A row is prefetched this many rows before its key is read. */
-#define ROW_PREFETCH_DISTANCE 6
+/* If interruptions come more often than this, most answers would be thrown away unused. */
+#define CALM_ROWS 64
 
-BfLookahead *
-bf_lookahead_create(PlanState *node, const BfCondition *condition, const BfLookahead *earlier,
-					bool reads_to_end)
+void *
+bf_lookahead_create(size_t size, const BfLookaheadMethods *methods, PlanState *node,
+					const BfCondition *condition)
 {
-	BfLookahead *ahead = palloc0(sizeof(BfLookahead));
+	BfLookahead *ahead = palloc0(size);
 
+	ahead->methods = methods;
 	ahead->node = node;
 	ahead->condition = *condition;
-	ahead->earlier = earlier;
-	ahead->reads_to_end = reads_to_end;
-	ahead->batch = (BfBatchProbe){.reader = &ahead->reader, .pipeline.work = BF_TEST_STRANGERS};
+	ahead->end_of_share = InvalidBlockNumber;
 	ahead->scan_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "bloomfilter scan", ALLOCSET_SMALL_SIZES);
 	ahead->filter_expression = ExecInitExpr(condition->filter, NULL);
 	bf_peek_init(&ahead->peek, (ScanState *) node, condition->key);
-	ahead->site = bf_probe_site_create(CurrentMemoryContext);
 	bf_lookahead_reset(ahead);
 	return ahead;
 }
@@ -35,48 +31,52 @@ void
 bf_lookahead_reset(BfLookahead *ahead)
 {
 	MemoryContextReset(ahead->scan_memory);
-	ahead->unpacked = NULL;
-	ahead->probes = 0;
 	ahead->phase = BF_PHASE_WAITING;
+	ahead->rows_to_wait = 0;
 	ahead->block = InvalidBlockNumber;
 	ahead->recent_offered = ahead->recent_reached = ahead->reached_on_page = 0;
-	ahead->sampled_rows = ahead->sampled_pages = 0;
-	ahead->announced = false;
 }
 
-static BfLookaheadPhase
-take_filter(BfLookahead *ahead)
+void
+bf_lookahead_interrupt(BfLookahead *ahead)
 {
-	const BfFilter *filter;
-	bool is_null;
-
-	ahead->filter = ExecEvalExpr(ahead->filter_expression, ahead->node->ps_ExprContext, &is_null);
-	if (is_null)
-		return BF_PHASE_DECLINED;
-	bf_key_reader_init_expression(&ahead->reader, ahead->condition.key);
-	filter = bf_probe_open(ahead->site, ahead->filter, 0).filter;
-	bf_key_reader_aim(&ahead->reader, filter);
-	if (!ahead->reader.never_fails || !bf_kind_has(filter, BF_CAN_PIPELINE))
-		return BF_PHASE_DECLINED;
-	return BF_PHASE_ACTIVE;
+	if (ahead->phase != BF_PHASE_WAITING)
+		bf_lookahead_reset(ahead);
+	ahead->rows_to_wait = CALM_ROWS;
+	ahead->reads_to_end = false;
 }
 
 void
 bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan)
 {
-	MemoryContext caller;
 	Datum key;
+	bool is_null;
 
+	if (ahead->rows_to_wait > 0)
+	{
+		ahead->rows_to_wait--;
+		return;
+	}
 	if (!(scan->rs_base.rs_flags & SO_ALLOW_PAGEMODE))
 		return;
 	/*
 	 * The function is not called for a NULL key, so it has not yet had a chance to raise its
 	 * errors.
 	 */
-	if (!bf_peek_key(&ahead->peek, scan, BufferGetPage(scan->rs_cbuf), scan->rs_cindex, &key))
+	if (!bf_peek_key(&ahead->peek, BufferGetPage(scan->rs_cbuf),
+					 scan->rs_vistuples[scan->rs_cindex], &key))
 		return;
-	caller = MemoryContextSwitchTo(ahead->scan_memory);
-	ahead->phase = take_filter(ahead);
+
+	MemoryContext caller = MemoryContextSwitchTo(ahead->scan_memory);
+	Datum filter = ExecEvalExpr(ahead->filter_expression, ahead->node->ps_ExprContext, &is_null);
+
+	ahead->phase = BF_PHASE_DECLINED;
+	if (!is_null)
+	{
+		bf_key_reader_init_expression(&ahead->reader, ahead->condition.key);
+		if (ahead->methods->start(ahead, filter))
+			ahead->phase = BF_PHASE_ACTIVE;
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -122,89 +122,14 @@ do_most_rows_arrive(BfLookahead *ahead, uint32 offered)
 	return most;
 }
 
-/*
- * Slices are cheaper than loading the filter only if the probes are few. So once we can predict the
- * number of probes in the whole scan, we return it, once, for the cache to act on.
- */
-static uint64
-probes_to_announce(BfLookahead *ahead, HeapScanDesc scan)
-{
-	if (!ahead->reads_to_end || ahead->announced)
-		return 0;
-	ahead->sampled_pages++;
-	ahead->sampled_rows += ahead->reached_on_page;
-	if (ahead->sampled_rows < SAMPLE_ROWS)
-		return 0;
-	ahead->announced = true;
-	return ahead->sampled_rows * scan->rs_nblocks / ahead->sampled_pages;
-}
-
-static inline void
-give_verdict(BfLookahead *ahead, BfOutcome answer)
-{
-	ahead->verdicts[answer.tag] =
-		answer.found != ahead->condition.negated ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
-}
-
-static void
-judge_page(BfLookahead *ahead, HeapScanDesc scan)
-{
-	Page page = BufferGetPage(scan->rs_cbuf);
-	int count = 0;
-	BfOutcome answer;
-
-	for (int row = scan->rs_cindex; row < (int) scan->rs_ntuples; row++)
-	{
-		Datum value;
-
-		if (row + ROW_PREFETCH_DISTANCE < (int) scan->rs_ntuples)
-			bf_peek_prefetch(scan, page, row + ROW_PREFETCH_DISTANCE);
-		if (ahead->verdicts[row] != BF_VERDICT_UNKNOWN ||
-			!bf_peek_key(&ahead->peek, scan, page, row, &value))
-			continue;
-		count++;
-		if (bf_batch_probe_push(&ahead->batch, value, row, &answer))
-			give_verdict(ahead, answer);
-	}
-	while (bf_batch_probe_drain(&ahead->batch, &answer))
-		give_verdict(ahead, answer);
-	ahead->probes += count;
-	InstrCountTuples2(ahead->node, count);
-}
-
-static BfProbe
-open_filter(BfLookahead *ahead, uint64 announced_probes)
-{
-	if (ahead->unpacked != NULL)
-		return (BfProbe){ahead->unpacked, NULL};
-
-	BfProbe probe = bf_probe_open(ahead->site, ahead->filter, announced_probes);
-
-	if (bf_should_unpack(probe.filter, ahead->probes + announced_probes))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(ahead->scan_memory);
-
-		probe.filter = ahead->unpacked = bf_unpacked(probe.filter);
-		MemoryContextSwitchTo(caller);
-	}
-	return probe;
-}
-
 void
 bf_lookahead_enter_page(BfLookahead *ahead, HeapScanDesc scan)
 {
 	MemoryContext caller =
 		MemoryContextSwitchTo(ahead->node->ps_ExprContext->ecxt_per_tuple_memory);
-	uint64 probes = probes_to_announce(ahead, scan);
+	uint32 reached = ahead->reached_on_page;
+	bool is_worthwhile = do_most_rows_arrive(ahead, clear_verdicts(ahead, scan));
 
-	if (do_most_rows_arrive(ahead, clear_verdicts(ahead, scan)))
-	{
-		ahead->batch.probe = open_filter(ahead, probes);
-
-		BfForm form = ahead->batch.probe.filter->form;
-
-		if (form == BF_FORM_ARRAYS || form == BF_FORM_LIST)
-			judge_page(ahead, scan);
-	}
+	ahead->methods->judge_page(ahead, scan, reached, is_worthwhile);
 	MemoryContextSwitchTo(caller);
 }

@@ -1,6 +1,6 @@
 /*
- * Works out one filter condition in advance, for the remaining rows of the heap page that a scan is
- * on. Probing a page's keys together lets their cache misses overlap.
+ * Works out one filter condition in advance, and keeps a verdict for each remaining row of the heap
+ * page that a scan is on. value_lookahead.c and named_lookahead.c do the probing.
  *
  * This must never change a query's result or its errors. So nothing is read ahead until the
  * condition itself has given one answer: any error that does not depend on the row is then raised
@@ -12,7 +12,7 @@
 
 #include "access/heapam.h"
 #include "nodes/execnodes.h"
-#include "pg/value/batch_probe.h"
+#include "pg/keys/keys.h"
 #include "scan/condition.h"
 #include "scan/peek.h"
 
@@ -25,56 +25,71 @@ typedef enum BfVerdict
 
 typedef enum BfLookaheadPhase
 {
-	BF_PHASE_WAITING, /* for the condition's first answer */
+	BF_PHASE_WAITING, /* for the condition itself to answer */
 	BF_PHASE_ACTIVE,
 	BF_PHASE_DECLINED, /* these keys cannot be read ahead for this filter */
 } BfLookaheadPhase;
 
-typedef struct BfLookahead
+typedef struct BfLookahead BfLookahead;
+
+/* What differs between a value and a named filter. */
+typedef struct BfLookaheadMethods
 {
+	/* Takes the filter or its name, in scan_memory. Returns false to decline. */
+	bool (*start)(BfLookahead *ahead, Datum filter);
+
+	/*
+	 * Fills in the verdicts that it can, from the scan's row on. `reached` rows of the last page
+	 * came as far as this condition. Unless `is_worthwhile`, it should probe nothing new.
+	 */
+	void (*judge_page)(BfLookahead *ahead, HeapScanDesc scan, uint32 reached, bool is_worthwhile);
+} BfLookaheadMethods;
+
+struct BfLookahead
+{
+	const BfLookaheadMethods *methods;
 	PlanState *node;
 	BfCondition condition;
-	const struct BfLookahead *earlier; /* the one that rows meet before this, if any */
-	bool reads_to_end;
+	const BfLookahead *earlier; /* one that rows meet before this, and whose rejections are final */
+	bool reads_to_end;          /* nothing has suggested that the scan may stop or pause early */
+	BlockNumber end_of_share;   /* in a parallel scan, other processes have the blocks from here */
 
 	BfLookaheadPhase phase;
-	MemoryContext scan_memory; /* holds `filter` until the scan starts over */
+	int rows_to_wait;          /* how many more rows the condition answers before we start */
+	MemoryContext scan_memory; /* is reset when the look-ahead starts over */
 	ExprState *filter_expression;
-	Datum filter;
-	const BfFilter
-		*unpacked; /* a copy with an array, if `filter` is a list that was probed often */
-	uint64 probes;
-	BfProbeSite *site;
 	BfPeek peek;
 	BfKeyReader reader;
-	BfBatchProbe batch; /* drained between pages */
 
 	/* How many rows of recent pages could have reached this condition, and how many did. */
 	uint32 recent_offered;
 	uint32 recent_reached;
 	uint32 reached_on_page;
 
-	/*
-	 * A sample of the first pages, from which we predict how many probes the whole scan will make.
-	 */
-	uint64 sampled_rows;
-	uint64 sampled_pages;
-	bool announced;
-
 	BlockNumber block;
 	uint8 verdicts[MaxHeapTuplesPerPage]; /* for `block`, by position among its visible rows */
-} BfLookahead;
+};
 
-BfLookahead *bf_lookahead_create(PlanState *node, const BfCondition *condition,
-								 const BfLookahead *earlier, bool reads_to_end);
+/* Allocates `size` zeroed bytes, which begin with the BfLookahead. */
+void *bf_lookahead_create(size_t size, const BfLookaheadMethods *methods, PlanState *node,
+						  const BfCondition *condition);
 
-/* Forgets the filter, because a rescan may bring a different one. */
+/* Forgets the filter and all verdicts, because a rescan may bring a different filter. */
 void bf_lookahead_reset(BfLookahead *ahead);
+
+/* Does the same because the filter may have changed, and waits a while before it starts again. */
+void bf_lookahead_interrupt(BfLookahead *ahead);
 
 /* Call this after the condition itself has been evaluated for the scan's current row. */
 void bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan);
 
 void bf_lookahead_enter_page(BfLookahead *ahead, HeapScanDesc scan);
+
+static inline void
+bf_lookahead_give_verdict(BfLookahead *ahead, uint32 row, bool found)
+{
+	ahead->verdicts[row] = found != ahead->condition.negated ? BF_VERDICT_PASS : BF_VERDICT_REJECT;
+}
 
 /* The answer for the scan's current row, which has passed every earlier clause. */
 static inline BfVerdict

@@ -14,8 +14,11 @@
 #endif
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "named/storage/epoch.h"
 #include "pgstat.h"
-#include "scan/lookahead.h"
+#include "scan/named_lookahead.h"
+#include "scan/share.h"
+#include "scan/value_lookahead.h"
 
 /*
  * Either one filter condition, or the other clauses between two of them. A row goes through the
@@ -32,6 +35,13 @@ typedef struct ScanNode
 	CustomScanState custom;
 	int step_count;
 	Step *steps;
+	BfSharedScan *shared; /* NULL unless the scan is parallel */
+
+	/* For conditions on named filters, whose answers can change during the scan. */
+	bool has_named;
+	bool may_wait;
+	bool has_begun;
+	uint64 epoch;
 } ScanNode;
 
 static void
@@ -44,14 +54,16 @@ add_step(ScanNode *node, List *clauses, BfLookahead *ahead)
 static void
 build_steps(ScanNode *node, const CustomScan *plan)
 {
+	PlanState *state = &node->custom.ss.ps;
 	List *others = NIL;
-	BfLookahead *ahead = NULL;
+	const BfLookahead *last_of_value = NULL;
 	ListCell *cell;
 
 	node->steps = palloc(list_length(plan->scan.plan.qual) * sizeof(Step));
 	foreach (cell, plan->scan.plan.qual)
 	{
 		BfCondition condition;
+		BfLookahead *ahead;
 
 		if (!bf_match_condition(lfirst(cell), plan->scan.scanrelid, &condition))
 		{
@@ -60,11 +72,20 @@ build_steps(ScanNode *node, const CustomScan *plan)
 		}
 		add_step(node, others, NULL);
 		others = NIL;
-		ahead = bf_lookahead_create(&node->custom.ss.ps, &condition, ahead,
-									linitial_int(plan->custom_private));
+		if (condition.is_named)
+			ahead = bf_named_lookahead_create(state, &condition);
+		else
+		{
+			ahead = bf_value_lookahead_create(state, &condition);
+			ahead->earlier = last_of_value;
+			last_of_value = ahead;
+		}
+		ahead->reads_to_end = list_nth_int(plan->custom_private, BF_PLAN_READS_TO_END);
+		node->has_named |= condition.is_named;
 		add_step(node, list_make1(lfirst(cell)), ahead);
 	}
 	add_step(node, others, NULL);
+	node->may_wait = list_nth_int(plan->custom_private, BF_PLAN_MAY_WAIT);
 }
 
 static void
@@ -81,28 +102,49 @@ begin_scan(CustomScanState *custom, EState *estate, int flags)
 	build_steps((ScanNode *) custom, (CustomScan *) state->ps.plan);
 }
 
+/*
+ * Call this after any other part of the query has run. A probe of a named filter must see the adds
+ * that came before it, so what was probed ahead is dropped if there may have been any.
+ */
+static inline void
+distrust_named_verdicts(ScanNode *node, bool may_have_waited)
+{
+	if (!node->has_named || (node->epoch == bf_epoch && !may_have_waited))
+		return;
+	node->epoch = bf_epoch;
+	for (int i = 0; i < node->step_count && node->has_begun; i++)
+		if (node->steps[i].ahead != NULL && node->steps[i].ahead->condition.is_named)
+			bf_lookahead_interrupt(node->steps[i].ahead);
+}
+
 static inline bool
-passes_step(const Step *step, HeapScanDesc scan, ExprContext *context, bool forward)
+passes_step(ScanNode *node, const Step *step, HeapScanDesc scan, ExprContext *context, bool forward)
 {
 	BfVerdict verdict;
 	bool passes;
 
 	if (step->ahead == NULL || !forward)
-		return ExecQual(step->clauses, context);
+	{
+		passes = ExecQual(step->clauses, context);
+		distrust_named_verdicts(node, node->may_wait);
+		return passes;
+	}
 	verdict = bf_lookahead_verdict(step->ahead, scan);
 	if (likely(verdict != BF_VERDICT_UNKNOWN))
 		return verdict == BF_VERDICT_PASS;
 	passes = ExecQual(step->clauses, context);
+	/* That may have run the subquery which gives the filter. */
+	distrust_named_verdicts(node, false);
 	if (unlikely(step->ahead->phase == BF_PHASE_WAITING))
 		bf_lookahead_start(step->ahead, scan);
 	return passes;
 }
 
 static inline bool
-passes_all_steps(const ScanNode *node, HeapScanDesc scan, ExprContext *context, bool forward)
+passes_all_steps(ScanNode *node, HeapScanDesc scan, ExprContext *context, bool forward)
 {
 	for (int i = 0; i < node->step_count; i++)
-		if (!passes_step(&node->steps[i], scan, context, forward))
+		if (!passes_step(node, &node->steps[i], scan, context, forward))
 			return false;
 	return true;
 }
@@ -122,6 +164,21 @@ skip_rejected_rows(ScanNode *node, HeapScanDesc scan)
 		pgstat_count_heap_getnext(table);
 }
 
+/* In a parallel scan, moves on to the next blocks that no other process has taken. */
+static bool
+take_blocks(ScanNode *node)
+{
+	BlockNumber end;
+
+	if (node->shared == NULL ||
+		!bf_shared_scan_take_blocks(node->shared, node->custom.ss.ss_currentScanDesc, &end))
+		return false;
+	for (int i = 0; i < node->step_count; i++)
+		if (node->steps[i].ahead != NULL)
+			node->steps[i].ahead->end_of_share = end;
+	return true;
+}
+
 static TupleTableSlot *
 next_row(CustomScanState *custom)
 {
@@ -138,14 +195,20 @@ next_row(CustomScanState *custom)
 			table_beginscan(state->ss_currentRelation, state->ps.state->es_snapshot, 0, NULL);
 	scan = (HeapScanDesc) state->ss_currentScanDesc;
 	context->ecxt_scantuple = row;
+	distrust_named_verdicts(node, node->may_wait);
+	node->has_begun = true;
 	for (;;)
 	{
 		ResetExprContext(context);
 		if (forward && node->steps[0].ahead != NULL)
 			skip_rejected_rows(node, scan);
 		if (!table_scan_getnextslot(&scan->rs_base, direction, row))
+		{
+			if (take_blocks(node))
+				continue;
 			return state->ps.ps_ProjInfo != NULL ? ExecClearTuple(state->ps.ps_ResultTupleSlot)
 												 : row;
+		}
 		if (passes_all_steps(node, scan, context, forward))
 			return state->ps.ps_ProjInfo != NULL ? ExecProject(state->ps.ps_ProjInfo) : row;
 		InstrCountFiltered1(node, 1);
@@ -158,9 +221,12 @@ restart_scan(CustomScanState *custom)
 {
 	ScanNode *node = (ScanNode *) custom;
 
-	if (custom->ss.ss_currentScanDesc != NULL)
+	if (node->shared != NULL)
+		bf_shared_scan_forget_blocks(custom->ss.ss_currentScanDesc);
+	else if (custom->ss.ss_currentScanDesc != NULL)
 		table_rescan(custom->ss.ss_currentScanDesc, NULL);
 	ExecScanReScan(&custom->ss);
+	node->has_begun = false;
 	for (int i = 0; i < node->step_count; i++)
 		if (node->steps[i].ahead != NULL)
 			bf_lookahead_reset(node->steps[i].ahead);
@@ -176,28 +242,28 @@ end_scan(CustomScanState *custom)
 static Size
 estimate_shared_scan(CustomScanState *custom, ParallelContext *workers)
 {
-	return table_parallelscan_estimate(custom->ss.ss_currentRelation,
-									   custom->ss.ps.state->es_snapshot);
+	return sizeof(BfSharedScan);
 }
 
 static void
 join_shared_scan(CustomScanState *custom, shm_toc *contents, void *shared)
 {
-	custom->ss.ss_currentScanDesc = table_beginscan_parallel(custom->ss.ss_currentRelation, shared);
-}
-
-static void
-begin_shared_scan(CustomScanState *custom, ParallelContext *workers, void *shared)
-{
-	table_parallelscan_initialize(custom->ss.ss_currentRelation, shared,
-								  custom->ss.ps.state->es_snapshot);
-	join_shared_scan(custom, workers->toc, shared);
+	((ScanNode *) custom)->shared = shared;
+	custom->ss.ss_currentScanDesc =
+		bf_shared_scan_join(custom->ss.ss_currentRelation, custom->ss.ps.state->es_snapshot);
 }
 
 static void
 restart_shared_scan(CustomScanState *custom, ParallelContext *workers, void *shared)
 {
-	table_parallelscan_reinitialize(custom->ss.ss_currentRelation, shared);
+	bf_shared_scan_init(shared, custom->ss.ss_currentRelation, workers->nworkers);
+}
+
+static void
+begin_shared_scan(CustomScanState *custom, ParallelContext *workers, void *shared)
+{
+	restart_shared_scan(custom, workers, shared);
+	join_shared_scan(custom, workers->toc, shared);
 }
 
 static void

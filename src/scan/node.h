@@ -7,6 +7,13 @@
 #define BF_SCAN_NAME "BloomFilterScan"
 
 /* A plan's custom_private holds one integer: whether the query is expected to read every row. */
+/* The places in a plan's custom_private, which is a list of integers. */
+enum
+{
+	BF_PLAN_READS_TO_END,
+	BF_PLAN_MAY_WAIT, /* see waits.h */
+};
+
 extern const CustomScanMethods bf_scan_methods;
 
 #endif

@@ -20,6 +20,7 @@
 #include "parser/parsetree.h"
 #include "scan/condition.h"
 #include "scan/node.h"
+#include "scan/waits.h"
 
 /* Puts the table's own clauses before the join's, which is the order in which they would run. */
 static List *
@@ -39,6 +40,18 @@ order_clauses(const RelOptInfo *table, List *clauses)
 	return extract_actual_clauses(list_concat(own, joining), false);
 }
 
+static bool
+probes_named_filter(List *clauses, Index table)
+{
+	ListCell *cell;
+	BfCondition condition;
+
+	foreach (cell, clauses)
+		if (bf_match_condition(lfirst(cell), table, &condition) && condition.is_named)
+			return true;
+	return false;
+}
+
 static Plan *
 plan_scan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *targets, List *clauses,
 		  List *children)
@@ -49,7 +62,9 @@ plan_scan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *targets,
 	plan->scan.plan.qual = order_clauses(table, clauses);
 	plan->scan.scanrelid = table->relid;
 	plan->flags = path->flags;
-	plan->custom_private = path->custom_private;
+	plan->custom_private = list_make2_int(linitial_int(path->custom_private),
+										  probes_named_filter(plan->scan.plan.qual, table->relid) &&
+											  bf_statement_may_wait(root));
 	plan->methods = &bf_scan_methods;
 	return &plan->scan.plan;
 }

@@ -1,4 +1,4 @@
-/* Reads the key of any visible row on the page that a heap scan is on, without moving the scan. */
+/* Reads the key of a row that a heap scan has yet to reach, without moving the scan. */
 #ifndef BF_SCAN_PEEK_H
 #define BF_SCAN_PEEK_H
 
@@ -25,31 +25,37 @@ void bf_peek_init(BfPeek *peek, ScanState *node, Expr *key);
 
 bool bf_peek_computed_key(BfPeek *peek, HeapTuple tuple, Datum *key);
 
-static inline ItemId
-bf_visible_item(HeapScanDesc scan, Page page, int row)
-{
-	return PageGetItemId(page, scan->rs_vistuples[row]);
-}
+/* Lists the rows of a pinned page that the scan will see, from `first` on, and returns how many. */
+int bf_peek_visible_rows(HeapScanDesc scan, Buffer buffer, OffsetNumber first, OffsetNumber *rows);
 
-/* Prefetches a row. The CPU would not do it, because rows lie backward from the page's end. */
-static inline void
-bf_peek_prefetch(HeapScanDesc scan, Page page, int row)
+/*
+ * Call this before reading rows[next], and it prefetches a later row. The CPU would not do that,
+ * because rows lie backward from the page's end.
+ */
+BF_INLINE void
+bf_peek_prefetch(Page page, const OffsetNumber *rows, int count, int next)
 {
-	const char *tuple = (const char *) PageGetItem(page, bf_visible_item(scan, page, row));
+	const int distance = 6;
+
+	if (next + distance >= count)
+		return;
+
+	const char *tuple =
+		(const char *) PageGetItem(page, PageGetItemId(page, rows[next + distance]));
 
 	bf_prefetch(tuple);
 	bf_prefetch(tuple + BF_CACHE_LINE);
 }
 
 /*
- * Reads the key of the page's visible row number `row`. The scan's pin keeps the rows in place.
- * Returns false for a key that is NULL, or that is toasted and so costly to read. The value is
- * valid until the next call.
+ * Reads the key of a visible row. The caller's pin on the page keeps the rows in place. Returns
+ * false for a key that is NULL, or that is toasted and so costly to read. The value is valid until
+ * the next call.
  */
 BF_INLINE bool
-bf_peek_key(BfPeek *peek, HeapScanDesc scan, Page page, int row, Datum *key)
+bf_peek_key(BfPeek *peek, Page page, OffsetNumber row, Datum *key)
 {
-	ItemId item = bf_visible_item(scan, page, row);
+	ItemId item = PageGetItemId(page, row);
 	HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
 						   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
 	bool is_null;

@@ -1,4 +1,4 @@
-/* Hooks into the executor to fetch TOAST values of temporary tables before workers start. */
+/* Most of the work is to fetch TOAST values of temporary tables before workers start. */
 #include "postgres.h"
 
 #include "scan/workers.h"
@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
+#include "named/load/backlog.h"
 #include "nodes/nodeFuncs.h"
 #include "pg/compat.h"
 #include "pg/parameter.h"
@@ -25,7 +26,6 @@ typedef struct WatchedGather
 } WatchedGather;
 
 static dlist_head watched_gathers = DLIST_STATIC_INIT(watched_gathers);
-static ExecutorRun_hook_type next_run_hook;
 
 static bool
 is_in_temporary_table(Datum value, Oid type)
@@ -163,14 +163,15 @@ watch_gathers(PlanState *node, void *unused)
 	return planstate_tree_walker(node, watch_gathers, NULL);
 }
 
-static void
-prepare_for_workers(QueryDesc *query)
+void
+bf_prepare_for_workers(QueryDesc *query)
 {
 	Oid temporary_schema;
 	Oid temporary_toast_schema;
 
 	if (!query->plannedstmt->parallelModeNeeded || query->already_executed)
 		return;
+	bf_work_off_backlog();
 	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);
 	if (!OidIsValid(temporary_toast_schema))
 		return;
@@ -180,27 +181,4 @@ prepare_for_workers(QueryDesc *query)
 	fetch_statement_parameters(query->estate);
 	watch_gathers(query->planstate, NULL);
 	MemoryContextSwitchTo(caller);
-}
-
-#if PG_VERSION_NUM >= 180000
-static void
-run_plan(QueryDesc *query, ScanDirection direction, uint64 count)
-{
-	prepare_for_workers(query);
-	next_run_hook(query, direction, count);
-}
-#else
-static void
-run_plan(QueryDesc *query, ScanDirection direction, uint64 count, bool execute_once)
-{
-	prepare_for_workers(query);
-	next_run_hook(query, direction, count, execute_once);
-}
-#endif
-
-void
-bf_install_worker_hook(void)
-{
-	next_run_hook = ExecutorRun_hook != NULL ? ExecutorRun_hook : standard_ExecutorRun;
-	ExecutorRun_hook = run_plan;
 }

@@ -1,5 +1,8 @@
 /*
- * Lets parallel workers use a filter that is stored in a temporary table.
+ * Does in the leader what parallel workers could not do for themselves.
+ *
+ * They must find the keys that the transaction still owes to its bf_keys indexes (backlog.h), and
+ * they must be able to use a filter that is stored in a temporary table.
  *
  * The result of a subquery, or a parameter of the statement, is sent to the workers as it is. For a
  * large stored value that is a TOAST pointer, and a worker cannot read a temporary table. So the
@@ -14,6 +17,9 @@
 #ifndef BF_SCAN_WORKERS_H
 #define BF_SCAN_WORKERS_H
 
-void bf_install_worker_hook(void);
+#include "executor/execdesc.h"
+
+/* Call this whenever the executor is about to run a plan. */
+void bf_prepare_for_workers(QueryDesc *query);
 
 #endif

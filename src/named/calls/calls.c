@@ -43,19 +43,14 @@ bf_named_test_one(BfNamed *named, BfHash hash)
 	return found;
 }
 
-uint64
-bf_named_count(BfNamed *named)
+static uint64
+count_in_bits(const BfNamed *named)
 {
 	const BfLayout *layout = &named->layout;
 	uint64 keys = 0;
 
-	if (layout->traits.transactional)
-	{
-		keys = bf_count_pending(named);
-		bf_header_refresh(named);
-	}
 	if (layout->ttl == 0)
-		return keys + layout->tally.sealed_keys + layout->tally.keys;
+		return layout->tally.sealed_keys + layout->tally.keys;
 
 	int64 now = bf_clock(named);
 
@@ -63,6 +58,19 @@ bf_named_count(BfNamed *named)
 		if (!bf_layer_has_expired(layout, i, now))
 			keys += i == layout->current ? layout->tally.keys : layout->ages[i].keys;
 	return keys;
+}
+
+uint64
+bf_named_count(BfNamed *named)
+{
+	uint64 pending = 0;
+
+	if (named->layout.traits.transactional)
+	{
+		pending = bf_count_pending(named);
+		bf_header_refresh(named);
+	}
+	return pending + count_in_bits(named);
 }
 
 /*
@@ -102,12 +110,12 @@ live_layers(const BfNamed *named, int *sources)
 	return filter;
 }
 
-BfDescription
-bf_named_describe(BfNamed *named)
+static BfDescription
+describe(BfNamed *named, uint64 keys)
 {
 	const BfLayout *layout = &named->layout;
 	int sources[BF_MAX_LAYERS];
-	BfDescription description = {.keys = bf_named_count(named)};
+	BfDescription description = {.keys = keys};
 	uint64 pages = bf_page_count(layout);
 
 	description.filter = live_layers(named, sources);
@@ -121,6 +129,20 @@ bf_named_describe(BfNamed *named)
 		pages += RelationGetNumberOfBlocksInFork(named->relation, BF_PENDING_FORK);
 	description.size_bytes = pages * BLCKSZ;
 	return description;
+}
+
+BfDescription
+bf_named_describe(BfNamed *named)
+{
+	return describe(named, bf_named_count(named));
+}
+
+BfStats
+bf_named_estimate(BfNamed *named)
+{
+	uint64 pending = named->layout.traits.transactional ? bf_estimate_pending(named) : 0;
+
+	return describe(named, pending + count_in_bits(named)).stats;
 }
 
 static void

@@ -41,4 +41,7 @@ uint64 bf_named_count(BfNamed *named);
 BfDescription bf_named_describe(BfNamed *named);
 Datum bf_named_copy(BfNamed *named);
 
+/* Like the stats of bf_named_describe(), but quick however many keys are pending. */
+BfStats bf_named_estimate(BfNamed *named);
+
 #endif

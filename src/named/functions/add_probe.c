@@ -1,6 +1,8 @@
 /* The calls that take keys: bf.add, bf.madd, bf.insert, bf.exists and bf.mexists. */
 #include "postgres.h"
 
+#include "named/functions/add_probe.h"
+
 #include "core/kinds/native.h"
 #include "named/calls/calls.h"
 #include "named/functions/partitioned.h"
@@ -229,6 +231,29 @@ bf_named_exists(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(found);
 }
 
+void
+bf_aim_at_parts(BfKeyReader *reader, const BfParts *parts)
+{
+	if (parts->model != NULL)
+		bf_key_reader_aim(reader, parts->model);
+	else
+	{
+		bf_header_refresh(parts->each[0].named);
+		bf_aim_at_named(reader, parts->each[0].named);
+	}
+}
+
+void
+bf_test_parts(const BfParts *parts, const BfHash *hashes, int count, bool *found)
+{
+	if (parts->model != NULL)
+		bf_partitioned_test(parts, hashes, count, found);
+	else if (bf_layout_may_hold_keys(&parts->each[0].named->layout))
+		bf_named_test(parts->each[0].named, hashes, count, found);
+	else
+		memset(found, false, count);
+}
+
 PG_FUNCTION_INFO_V1(bf_named_mexists);
 
 Datum
@@ -237,24 +262,18 @@ bf_named_mexists(PG_FUNCTION_ARGS)
 	static const BfFilter missing = {.kind = &bf_fixed_kind};
 	Call *call = get_call(fcinfo, BF_KEY_ARRAY);
 	BfParts *parts = open_to_probe(fcinfo, call);
-	const BfFilter *model = parts != NULL ? parts->model : &missing;
 
-	if (model != NULL)
-		bf_key_reader_aim(&call->reader, model);
+	if (parts != NULL)
+		bf_aim_at_parts(&call->reader, parts);
 	else
-	{
-		bf_header_refresh(parts->each[0].named);
-		bf_aim_at_named(&call->reader, parts->each[0].named);
-	}
+		bf_key_reader_aim(&call->reader, &missing);
 
 	HashedKeys keys = hash_keys(call, PG_GETARG_DATUM(1));
 
-	if (parts == NULL)
-		return answers_in_place(&keys);
-	if (model != NULL)
-		bf_partitioned_test(parts, keys.hashes, keys.count, keys.answers);
-	else if (bf_layout_may_hold_keys(&parts->each[0].named->layout))
-		bf_named_test(parts->each[0].named, keys.hashes, keys.count, keys.answers);
-	bf_close_parts(parts);
+	if (parts != NULL)
+	{
+		bf_test_parts(parts, keys.hashes, keys.count, keys.answers);
+		bf_close_parts(parts);
+	}
 	return answers_in_place(&keys);
 }

@@ -1,8 +1,11 @@
 /*
- * The functions behind the view bf.filters. One filter that is broken, or has just been dropped,
- * must not fail the view, so they return NULL where any other call would raise an error.
+ * The functions behind the view bf.filters and the planner's estimates. One filter that is broken,
+ * or has just been dropped, must not fail those, so they return NULL where any other call would
+ * raise an error.
  */
 #include "postgres.h"
+
+#include "named/functions/listing.h"
 
 #include "access/htup_details.h"
 #include "access/relation.h"
@@ -100,6 +103,25 @@ try_open(Oid id)
 		}
 	}
 	return parts;
+}
+
+bool
+bf_try_estimate(Oid filter, BfStats *stats)
+{
+	BfParts *parts = try_open(filter);
+
+	if (parts == NULL)
+		return false;
+	*stats = (BfStats){0};
+	for (int i = 0; i < parts->count; i++)
+	{
+		BfStats part = bf_named_estimate(parts->each[i].named);
+
+		stats->cardinality += part.cardinality;
+		stats->current_error_rate = Min(stats->current_error_rate + part.current_error_rate, 1);
+	}
+	release(parts);
+	return true;
 }
 
 PG_FUNCTION_INFO_V1(bf_named_try_info);

@@ -6,6 +6,7 @@
 #include "access/xact.h"
 #include "named/calls/calls.h"
 #include "named/load/bulk.h"
+#include "named/storage/epoch.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
@@ -131,6 +132,7 @@ bf_add_to_index(BfNamed *index, BfBacklogPlace *place, BfHash hash)
 		list->room *= 2;
 	}
 	list->hashes[list->count++] = hash;
+	bf_epoch++;
 	if (unlikely(total_room + (list->count == list->room ? list->room : 0) > MAX_TOTAL_ROOM))
 		bf_work_off_backlog();
 }

@@ -6,7 +6,7 @@
  * wait here, in a few megabytes, until somebody could miss them:
  *
  * - before the transaction commits or is prepared, because others can then see its rows;
- * - before the transaction itself reads any such index;
+ * - before the transaction itself reads any such index, or starts parallel workers that might;
  * - before a utility command, which might move an index's file or hand it to another index;
  * - before a relation is dropped, because an event trigger can insert rows within such a command.
  *

@@ -4,10 +4,8 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/parallel.h"
 #include "access/relation.h"
 #include "access/stratnum.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/index.h"
 #include "catalog/pg_inherits.h"
@@ -139,15 +137,6 @@ collect_plain(Opening *opening, Relation table, Oid index)
 				errdetail("The primary has since changed the index, which may now lack keys of "
 						  "deleted rows."),
 				errhint("Retry the transaction."));
-		return BF_INDEX_REFUSED;
-	}
-	if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny()))
-	{
-		ereport(opening->elevel, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-				errmsg("cannot use filter \"%s\" in a parallel worker of a transaction that writes",
-					   opening->name),
-				errdetail("The leader may not have added its own keys yet."),
-				errhint("Mark the calling function PARALLEL RESTRICTED."));
 		return BF_INDEX_REFUSED;
 	}
 	if (!RelationIsPopulated(table))

@@ -7,6 +7,7 @@
 #include "named/compat.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #define MAX_PARTS 3
@@ -68,6 +69,22 @@ bf_parse_name(const text *name)
 	foreach (cell, parts)
 		lfirst(cell) = makeString(lfirst(cell));
 	return makeRangeVarFromNameList(parts);
+}
+
+Oid
+bf_peek_at_name(const text *name)
+{
+	List *parts;
+
+	if (VARSIZE_ANY_EXHDR(name) > MAX_TEXT_SIZE ||
+		!SplitIdentifierString(text_to_cstring(name), '.', &parts) || parts == NIL)
+		return InvalidOid;
+	if (list_length(parts) == 1)
+		return RelnameGetRelid(linitial(parts));
+
+	const char *schema = list_nth(parts, list_length(parts) - 2);
+
+	return get_relname_relid(llast(parts), get_namespace_oid(schema, true));
 }
 
 void

@@ -11,6 +11,10 @@
 
 RangeVar *bf_parse_name(const text *name);
 
+/* For the planner: the relation with this name, or InvalidOid. It takes no lock, and never raises.
+ */
+Oid bf_peek_at_name(const text *name);
+
 /* Raises if that argument of the function being called is NULL. */
 void bf_require_argument(FunctionCallInfo fcinfo, int argument, const char *what);
 

@@ -193,9 +193,8 @@ test_group(BfBatch *batch, Walk *walk, const Group *group, const uint8 *block)
 	for (int i = group->start; i < group->end; i++)
 	{
 		if (i % BF_PIPELINE_SAMPLE == 0 && i > 0)
-			walk->expects_members = bf_are_members_common(
-				bf_bits_count((const uint8 *) batch->found + i - BF_PIPELINE_SAMPLE,
-							  BF_PIPELINE_SAMPLE));
+			walk->expects_members = bf_are_members_common(bf_bits_count(
+				(const uint8 *) batch->found + i - BF_PIPELINE_SAMPLE, BF_PIPELINE_SAMPLE));
 		prefetch_from_memory(walk, i);
 		batch->found[i] = bf_block_test(walk->layer, block, batch->hashes[i]);
 	}

@@ -12,7 +12,7 @@
 #define WINDOW_SIZE 4096
 /* A probe's windows are larger, until this many keys share the cost of visiting a page. */
 #define PROBES_PER_PAGE 24
-#define MAX_PROBE_WINDOW (1 << 22)
+#define MAX_PROBE_WINDOW (1 << 20)
 
 int
 bf_probe_window(const BfNamed *named)

@@ -9,6 +9,7 @@
 #include "core/bits.h"
 #include "miscadmin.h"
 #include "named/compat.h"
+#include "named/storage/epoch.h"
 #include "pgstat.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
@@ -265,6 +266,7 @@ bf_record_finish(BfRecord *record)
 {
 	if (record->edit_count == 0)
 		return InvalidXLogRecPtr;
+	bf_epoch++;
 	if (record->generic != NULL)
 		return GenericXLogFinish(record->generic);
 	for (int i = 0; i < record->edit_count; i++)

@@ -64,6 +64,26 @@ bf_count_pending(BfNamed *named)
 	return count_pending(named, SnapshotSelf, true);
 }
 
+static uint64
+room_in_file(const BfNamed *named)
+{
+	return (uint64) RelationGetNumberOfBlocksInFork(named->relation, BF_PENDING_FORK) *
+		   BF_NODE_ENTRIES;
+}
+
+uint64
+bf_estimate_pending(BfNamed *named)
+{
+	const uint64 room_in_roots = (uint64) BF_PENDING_ROOTS * BF_NODE_ENTRIES;
+	BfPendingScan scan = {named, SnapshotAny};
+	uint64 count = 0;
+
+	while (count <= room_in_roots && bf_pending_scan_next(&scan))
+		count += scan.count;
+	/* If there are more, we take the whole file to be half full. */
+	return count <= room_in_roots ? count : Max(count, room_in_file(named) / 2);
+}
+
 /*
  * A non-scaling filter must refuse keys now, because a key that has committed cannot be refused
  * when it is folded. We count after adding, so that of two sessions at least one sees the keys of
@@ -72,9 +92,7 @@ bf_count_pending(BfNamed *named)
 static void
 check_room(BfNamed *named)
 {
-	uint64 most_pending =
-		(uint64) RelationGetNumberOfBlocksInFork(named->relation, BF_PENDING_FORK) *
-		BF_NODE_ENTRIES;
+	uint64 most_pending = room_in_file(named);
 
 	bf_header_refresh(named);
 	if (most_pending <= bf_layout_room(&named->layout))

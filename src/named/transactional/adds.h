@@ -15,4 +15,7 @@ void bf_transactional_test(BfNamed *named, const BfHash *hashes, int count, bool
 /* Counts the pending keys that a probe would find, but for those that the bits hold too. */
 uint64 bf_count_pending(BfNamed *named);
 
+/* Gives a rough count, which reads only a few pages. */
+uint64 bf_estimate_pending(BfNamed *named);
+
 #endif

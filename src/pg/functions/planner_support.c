@@ -30,8 +30,6 @@
 
 /* What it takes to read a part of a filter from the TOAST table, in units of cpu_operator_cost. */
 #define OUT_OF_LINE_COST 200
-/* Our guess if the filter is unknown until run time. People use filters to discard most rows. */
-#define DEFAULT_SELECTIVITY 0.1
 /* Counting the bits of a larger constant would slow planning, so it is taken to be full. */
 #define MAX_COUNTED_SIZE ((uint64) 1 << 20)
 
@@ -56,11 +54,9 @@ stats_for_planning(Datum constant)
 	return stats;
 }
 
-/* Assumes, as the planner does for joins, that the filter's keys are among the column's. */
-static Selectivity
-constant_filter_selectivity(PlannerInfo *root, const Const *filter, Node *key, int relation)
+Selectivity
+bf_share_of_keys_found(PlannerInfo *root, const BfStats *stats, Node *key, int relation)
 {
-	BfStats stats = stats_for_planning(filter->constvalue);
 	VariableStatData column;
 	bool is_guess;
 
@@ -69,12 +65,12 @@ constant_filter_selectivity(PlannerInfo *root, const Const *filter, Node *key, i
 	double distinct = get_variable_numdistinct(&column, &is_guess);
 
 	ReleaseVariableStats(column);
-	if (is_guess && stats.cardinality > 0)
-		return DEFAULT_SELECTIVITY;
+	if (is_guess && stats->cardinality > 0)
+		return BF_DEFAULT_SELECTIVITY;
 
-	double members = Min(stats.cardinality / distinct, 1);
+	double members = Min(stats->cardinality / distinct, 1);
 
-	return members + (1 - members) * stats.current_error_rate;
+	return members + (1 - members) * stats->current_error_rate;
 }
 
 /*
@@ -86,7 +82,7 @@ static Selectivity
 column_selectivity(PlannerInfo *root, const VariableStatData *column, Node *keys, BfProbeForm form)
 {
 	BfColumnStats stats = {.error_rate = BF_DEFAULT_ERROR_RATE};
-	double one_row = Min(1 / Max(column->rel->tuples, 1), DEFAULT_SELECTIVITY);
+	double one_row = Min(1 / Max(column->rel->tuples, 1), BF_DEFAULT_SELECTIVITY);
 	double not_null = 1;
 
 	if (HeapTupleIsValid(column->statsTuple))
@@ -109,7 +105,7 @@ probe_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, int rela
 {
 	Node *filter = estimate_expression_value(root, list_nth(arguments, bf_filter_argument(form)));
 	Node *keys = list_nth(arguments, 1 - bf_filter_argument(form));
-	Selectivity result = DEFAULT_SELECTIVITY;
+	Selectivity result = BF_DEFAULT_SELECTIVITY;
 	VariableStatData column;
 
 	if (IsA(filter, Const))
@@ -117,8 +113,11 @@ probe_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, int rela
 		if (((Const *) filter)->constisnull)
 			return 0;
 		if (form == BF_ANY_KEY || form == BF_ALL_KEYS)
-			return DEFAULT_SELECTIVITY;
-		return constant_filter_selectivity(root, (Const *) filter, keys, relation);
+			return BF_DEFAULT_SELECTIVITY;
+
+		BfStats stats = stats_for_planning(((Const *) filter)->constvalue);
+
+		return bf_share_of_keys_found(root, &stats, keys, relation);
 	}
 
 	examine_variable(root, list_nth(arguments, bf_filter_argument(form)), relation, &column);
@@ -139,7 +138,7 @@ join_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, const Spe
 	if (join == NULL || (join->jointype != JOIN_SEMI && join->jointype != JOIN_ANTI))
 		return pairs;
 	if (!bms_get_singleton_member(join->min_righthand, &inner))
-		return DEFAULT_SELECTIVITY;
+		return BF_DEFAULT_SELECTIVITY;
 	return 1 - pow(1 - pairs, Max(find_base_rel(root, inner)->rows, 1));
 }
 
@@ -245,7 +244,7 @@ static Datum
 operator_selectivity(FunctionCallInfo fcinfo, BfProbeForm form)
 {
 	if (!is_probe(fcinfo, form))
-		PG_RETURN_FLOAT8(DEFAULT_SELECTIVITY);
+		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);
 	PG_RETURN_FLOAT8(probe_selectivity((PlannerInfo *) PG_GETARG_POINTER(0),
 									   (List *) PG_GETARG_POINTER(2), form, PG_GETARG_INT32(3)));
 }
@@ -286,7 +285,7 @@ bf_join_selectivity(PG_FUNCTION_ARGS)
 	BfProbeForm form = is_probe(fcinfo, BF_FILTER_AND_KEY) ? BF_FILTER_AND_KEY : BF_KEY_AND_FILTER;
 
 	if (!is_probe(fcinfo, form))
-		PG_RETURN_FLOAT8(DEFAULT_SELECTIVITY);
+		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);
 	PG_RETURN_FLOAT8(join_selectivity((PlannerInfo *) PG_GETARG_POINTER(0),
 									  (List *) PG_GETARG_POINTER(2), form,
 									  (SpecialJoinInfo *) PG_GETARG_POINTER(4)));

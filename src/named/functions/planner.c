@@ -1,0 +1,159 @@
+/*
+ * Helps the planner with bf.exists: it estimates how many rows pass, and lets workers run the call.
+ *
+ * bf.exists must be PARALLEL RESTRICTED, because a worker cannot read a temporary filter. But if
+ * the name is a constant, we can see while planning that the filter is not temporary. We then
+ * replace the call by bf.parallel_exists, which is the same C function but PARALLEL SAFE.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "named/compat.h"
+#include "named/functions/listing.h"
+#include "named/lookup/name.h"
+#include "nodes/pathnodes.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planmain.h"
+#include "pg/functions/planner_support.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+#include "utils/syscache.h"
+
+/* For each name that a parallel plan relies on, its catalog cache hash in the temporary schema. */
+static List *watched_names = NIL;
+
+static void
+replan_if_watched(Datum argument, int cache, uint32 hash)
+{
+	/* A hash of 0 means that anything may have changed. */
+	if (hash == 0 || list_member_oid(watched_names, hash))
+		ResetPlanCache();
+}
+
+/*
+ * A temporary filter of the same name would hide this one. PostgreSQL keeps its plans in such a
+ * case, but bf.exists looks its name up each time, and so would have the workers try to read it.
+ * If there is no temporary schema yet, creating one discards the plans anyway.
+ */
+static void
+watch_for_temporary(Oid filter)
+{
+	Oid schema;
+	Oid toast_schema;
+	NameData name;
+
+	GetTempNamespaceState(&schema, &toast_schema);
+	if (!OidIsValid(schema))
+		return;
+	if (watched_names == NIL)
+		CacheRegisterSyscacheCallback(RELNAMENSP, replan_if_watched, 0);
+
+	const char *relation = get_rel_name(filter);
+
+	namestrcpy(&name, relation != NULL ? relation : "");
+
+	uint32 hash = GetSysCacheHashValue2(RELNAMENSP, NameGetDatum(&name), ObjectIdGetDatum(schema));
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	watched_names = list_append_unique_oid(watched_names, hash);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Returns the relation that a constant names, or InvalidOid. */
+static Oid
+relation_named(const Node *name)
+{
+	if (!IsA(name, Const) || ((const Const *) name)->constisnull)
+		return InvalidOid;
+	return bf_peek_at_name(DatumGetTextPP(((const Const *) name)->constvalue));
+}
+
+static bool
+may_execute(Oid function)
+{
+	return BF_FUNCTION_ACLCHECK(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+}
+
+static Oid
+parallel_twin_of(Oid function)
+{
+	Oid *types;
+	int count;
+
+	get_func_signature(function, &types, &count);
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("parallel_exists"),
+						   PointerGetDatum(buildoidvector(types, count)),
+						   ObjectIdGetDatum(get_func_namespace(function)));
+}
+
+static FuncExpr *
+allow_workers(PlannerInfo *root, const FuncExpr *call)
+{
+	/* Only a key that comes from rows can keep workers busy. */
+	if (root == NULL || !root->glob->parallelModeOK || !contain_var_clause(lsecond(call->args)))
+		return NULL;
+
+	Oid filter = relation_named(linitial(call->args));
+
+	if (!OidIsValid(filter) || isAnyTempNamespace(get_rel_namespace(filter)))
+		return NULL;
+
+	FuncExpr *twin = copyObjectImpl(call);
+
+	/* The swap must neither grant nor take away the right to make the call. */
+	twin->funcid = parallel_twin_of(call->funcid);
+	if (!OidIsValid(twin->funcid) || !may_execute(call->funcid) || !may_execute(twin->funcid))
+		return NULL;
+	root->glob->dependsOnRole = true;
+	record_plan_function_dependency(root, call->funcid);
+	root->glob->relationOids = lappend_oid(root->glob->relationOids, filter);
+	watch_for_temporary(filter);
+	return twin;
+}
+
+static Selectivity
+share_of_rows_found(const SupportRequestSelectivity *call)
+{
+	Node *key = lsecond(call->args);
+	BfStats stats;
+
+	if (!contain_var_clause(key))
+		return BF_DEFAULT_SELECTIVITY;
+
+	Oid filter = relation_named(estimate_expression_value(call->root, linitial(call->args)));
+
+	if (!OidIsValid(filter) || !bf_try_estimate(filter, &stats))
+		return BF_DEFAULT_SELECTIVITY;
+	return bf_share_of_keys_found(call->root, &stats, key, call->varRelid);
+}
+
+PG_FUNCTION_INFO_V1(bf_named_exists_support);
+
+Datum
+bf_named_exists_support(PG_FUNCTION_ARGS)
+{
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestSimplify))
+	{
+		const SupportRequestSimplify *call = (SupportRequestSimplify *) request;
+
+		if (func_parallel(call->fcall->funcid) == PROPARALLEL_RESTRICTED)
+			PG_RETURN_POINTER(allow_workers(call->root, call->fcall));
+	}
+	else if (IsA(request, SupportRequestSelectivity))
+	{
+		SupportRequestSelectivity *call = (SupportRequestSelectivity *) request;
+
+		call->selectivity = share_of_rows_found(call);
+		PG_RETURN_POINTER(request);
+	}
+	PG_RETURN_POINTER(NULL);
+}

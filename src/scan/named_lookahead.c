@@ -1,0 +1,229 @@
+/*
+ * Probes a named filter with the keys of many heap pages at once.
+ *
+ * The costly part of such a probe is the visit to the filter's page, which needs a pin and perhaps
+ * a read from disk. The keys of one heap page would each need a visit of their own. So we read a
+ * window of pages before the scan gets there, and visit each page of the filter once for all of
+ * their keys. The scan then reads those heap pages again, and takes the answers.
+ *
+ * node.c interrupts us whenever the filter may have changed, and the window is then thrown away. To
+ * keep that cheap, a window is never much longer than the stretch that was scanned without a break.
+ */
+#include "postgres.h"
+
+#include "scan/named_lookahead.h"
+
+#include "miscadmin.h"
+#include "named/functions/add_probe.h"
+#include "named/lookup/open_cache.h"
+#include "named/storage/block.h"
+#include "named/storage/membership.h"
+#include "pg/value/cache.h"
+#include "utils/memutils.h"
+
+/* A window's pages should still be in the system's cache when the scan reaches them. */
+#define MAX_WINDOW_PAGES 16384
+/* What a key takes in a window, together with its copy in the batch that sorts it. */
+#define BYTES_PER_KEY 48
+
+/* The keys of consecutive heap pages, in the order of their rows. */
+typedef struct Window
+{
+	BlockNumber first_page;
+	BlockNumber pages;
+	int *first_key; /* of each page, and then the number of keys */
+	int room;       /* for keys, in each of the other arrays */
+	OffsetNumber *rows;
+	BfHash *hashes;
+	bool *found;
+} Window;
+
+typedef struct NamedLookahead
+{
+	BfLookahead ahead;
+	BfOpenCache *cache;
+	MemoryContext key_memory; /* for what reading one page's keys allocates */
+	BufferAccessStrategy ring;
+	const text *name;
+	uint64 pages_scanned; /* since the start or the last interruption */
+	Window window;
+} NamedLookahead;
+
+static bool
+start(BfLookahead *ahead, Datum name)
+{
+	NamedLookahead *own = (NamedLookahead *) ahead;
+
+	own->name = DatumGetTextPP(name);
+	own->pages_scanned = 0;
+	own->window = (Window){0};
+	return true;
+}
+
+static BlockNumber
+choose_window_pages(const NamedLookahead *own, HeapScanDesc scan)
+{
+	uint64 wanted = own->ahead.reads_to_end ? own->pages_scanned * 8 : own->pages_scanned / 2;
+	/* A scan that joined another in the middle of the table wraps around, and ends there. */
+	BlockNumber end =
+		scan->rs_cblock < scan->rs_startblock ? scan->rs_startblock : scan->rs_nblocks;
+
+	end = Min(end, own->ahead.end_of_share);
+	return Min(Min(Max(wanted, 1), MAX_WINDOW_PAGES), end - scan->rs_cblock);
+}
+
+static int
+choose_window_keys(const BfParts *parts)
+{
+	int keys = 1;
+
+	for (int i = 0; i < parts->count; i++)
+		keys = Max(keys, bf_probe_window(parts->each[i].named));
+	while (keys > 1 && !bf_cache_could_hold((uint64) keys * BYTES_PER_KEY))
+		keys /= 2;
+	return keys;
+}
+
+static void
+make_room(NamedLookahead *own, int keys)
+{
+	Window *window = &own->window;
+
+	if (keys <= window->room)
+		return;
+	if (window->room > 0)
+		pfree(window->hashes);
+	window->room = keys;
+	window->hashes = MemoryContextAlloc(
+		own->ahead.scan_memory, keys * (sizeof(BfHash) + sizeof(OffsetNumber) + sizeof(bool)));
+	window->rows = (OffsetNumber *) (window->hashes + keys);
+	window->found = (bool *) (window->rows + keys);
+}
+
+/* Appends a page's keys, from the row `first` on, and returns the new number of keys. */
+static int
+hash_page(NamedLookahead *own, HeapScanDesc scan, BlockNumber block, OffsetNumber first, int keys)
+{
+	BfLookahead *ahead = &own->ahead;
+	Buffer buffer =
+		ReadBufferExtended(scan->rs_base.rs_rd, MAIN_FORKNUM, block, RBM_NORMAL, own->ring);
+	Page page = BufferGetPage(buffer);
+	OffsetNumber rows[MaxHeapTuplesPerPage];
+	int count = bf_peek_visible_rows(scan, buffer, first, rows);
+	BfHash *hashes = own->window.hashes;
+	OffsetNumber *hashed_rows = own->window.rows;
+
+	for (int i = 0; i < count; i++)
+	{
+		Datum key;
+
+		bf_peek_prefetch(page, rows, count, i);
+		if (!bf_peek_key(&ahead->peek, page, rows[i], &key))
+			continue;
+		hashes[keys] = bf_native_hash(bf_read_key_to_add(&ahead->reader, key));
+		hashed_rows[keys++] = rows[i];
+	}
+	ReleaseBuffer(buffer);
+	return keys;
+}
+
+static void
+fill_window(NamedLookahead *own, HeapScanDesc scan, const BfParts *parts)
+{
+	Window *window = &own->window;
+	BlockNumber most_pages = choose_window_pages(own, scan);
+	int most_keys = Min(Max(choose_window_keys(parts), MaxHeapTuplesPerPage),
+						(int) most_pages * MaxHeapTuplesPerPage);
+	OffsetNumber first_row = scan->rs_vistuples[scan->rs_cindex];
+	int keys = 0;
+
+	make_room(own, most_keys);
+	if (window->first_key != NULL)
+		pfree(window->first_key);
+	window->first_key = MemoryContextAlloc(own->ahead.scan_memory, (most_pages + 1) * sizeof(int));
+	window->first_page = scan->rs_cblock;
+
+	MemoryContext caller = MemoryContextSwitchTo(own->key_memory);
+
+	for (window->pages = 0; window->pages < most_pages && keys + MaxHeapTuplesPerPage <= most_keys;
+		 window->pages++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		window->first_key[window->pages] = keys;
+		keys = hash_page(own, scan, window->first_page + window->pages, first_row, keys);
+		first_row = FirstOffsetNumber;
+		MemoryContextReset(own->key_memory);
+	}
+	MemoryContextSwitchTo(caller);
+	window->first_key[window->pages] = keys;
+	if (keys > 0)
+		bf_test_parts(parts, window->hashes, keys, window->found);
+	InstrCountTuples2(own->ahead.node, keys);
+}
+
+/* Probes the keys from the scan's row on. Returns false if that is not possible for this filter. */
+static bool
+move_window(NamedLookahead *own, HeapScanDesc scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(own->ahead.node->state->es_query_cxt);
+
+	if (own->cache == NULL)
+		own->cache = bf_open_cache_create(CurrentMemoryContext);
+	/* A large table is read through a ring of buffers. The scan's own is too small for a window. */
+	if (own->ring == NULL && scan->rs_strategy != NULL)
+		own->ring = GetAccessStrategy(BAS_BULKWRITE);
+	MemoryContextSwitchTo(caller);
+
+	BfParts *parts = bf_open_cached_parts(own->cache, own->name);
+
+	if (parts == NULL)
+		return false;
+	bf_aim_at_parts(&own->ahead.reader, parts);
+	if (own->ahead.reader.never_fails)
+		fill_window(own, scan, parts);
+	bf_close_parts(parts);
+	return own->ahead.reader.never_fails;
+}
+
+static void
+judge_page(BfLookahead *ahead, HeapScanDesc scan, uint32 reached, bool is_worthwhile)
+{
+	NamedLookahead *own = (NamedLookahead *) ahead;
+	const Window *window = &own->window;
+
+	own->pages_scanned++;
+	if (scan->rs_cblock < window->first_page ||
+		scan->rs_cblock - window->first_page >= window->pages)
+	{
+		if (!is_worthwhile)
+			return;
+		if (!move_window(own, scan))
+		{
+			ahead->phase = BF_PHASE_DECLINED;
+			return;
+		}
+	}
+
+	/* Both lists of rows are in order. The window's leaves out the keys that it did not read. */
+	const int *first_key = &window->first_key[scan->rs_cblock - window->first_page];
+	int key = first_key[0];
+
+	for (int row = scan->rs_cindex; row < (int) scan->rs_ntuples && key < first_key[1]; row++)
+	{
+		while (unlikely(window->rows[key] < scan->rs_vistuples[row]) && key + 1 < first_key[1])
+			key++;
+		if (window->rows[key] == scan->rs_vistuples[row])
+			bf_lookahead_give_verdict(ahead, row, window->found[key++]);
+	}
+}
+
+BfLookahead *
+bf_named_lookahead_create(PlanState *node, const BfCondition *condition)
+{
+	static const BfLookaheadMethods methods = {start, judge_page};
+	NamedLookahead *own = bf_lookahead_create(sizeof(NamedLookahead), &methods, node, condition);
+
+	own->key_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "bloomfilter keys", ALLOCSET_DEFAULT_SIZES);
+	return &own->ahead;
+}
