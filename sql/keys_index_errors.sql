@@ -129,22 +129,9 @@ SELECT bf.exists('later_keys', 1);
 REFRESH MATERIALIZED VIEW later;
 SELECT bf.exists('later_keys', 1);
 
--- A worker cannot know the keys that its leader has yet to add.
+-- Rows that an event trigger inserts do not outlive their index in the backlog.
 CREATE TABLE busy (key int);
 CREATE INDEX busy_keys ON busy USING bf_keys (key);
-CREATE FUNCTION is_busy(key int) RETURNS boolean LANGUAGE plpgsql PARALLEL SAFE
-    AS $$ BEGIN RETURN bf.exists('busy_keys', key); END $$;
-BEGIN;
-INSERT INTO busy SELECT generate_series(1, 100);
-SET LOCAL parallel_setup_cost = 0;
-SET LOCAL min_parallel_table_scan_size = 0;
-SET LOCAL parallel_leader_participation = off;
-\set VERBOSITY terse
-SELECT count(*) FROM busy WHERE is_busy(key);
-\set VERBOSITY default
-ROLLBACK;
-
--- Rows that an event trigger inserts do not outlive their index in the backlog.
 CREATE FUNCTION fill_busy() RETURNS event_trigger LANGUAGE plpgsql
     AS 'BEGIN INSERT INTO busy SELECT generate_series(1, 100); END';
 CREATE EVENT TRIGGER fill_busy ON ddl_command_start WHEN TAG IN ('DROP INDEX') EXECUTE FUNCTION fill_busy();

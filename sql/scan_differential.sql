@@ -3,6 +3,7 @@
 CREATE SCHEMA differential;
 SET search_path = differential, public;
 SET jit = off;
+SET client_min_messages = warning;
 
 CREATE TABLE visits (id int, day int, url text, big bigint, code char(12), host varchar(40),
                      token uuid, amount numeric, raw bytea, doc jsonb);
@@ -38,6 +39,9 @@ INSERT INTO keys VALUES ('url'), ('id'), ('big'), ('code'), ('host'), ('token'),
                         ('raw'), ('lower(url)'), ('(host || code)'), ('id::bigint'),
                         ('(day, url)'), ('(code, amount)'), ('ROW(big, lower(host), 1)'), ('doc');
 
+CREATE FUNCTION name_for(key text, kind int) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN 'f' || left(md5(key), 6) || kind;
+
 -- For each key, filters of every kind that hold from none to most of the rows.
 CREATE TABLE lists (key text, kind int, f bloomfilter);
 DO $$
@@ -54,6 +58,26 @@ BEGIN
       UNION ALL SELECT %1$L, 6, NULL$q$, key);
   END LOOP;
 END $$;
+
+-- For each key, named filters of every sort. Number 4 is empty, and number 6 is missing.
+DO $$
+DECLARE
+  key text;
+  names text[];
+BEGIN
+  FOR key IN TABLE keys LOOP
+    names := ARRAY(SELECT name_for(key, kind) FROM generate_series(0, 5) kind);
+    PERFORM bf.create(names[1], 1000, 0.2, nonscaling => true), bf.create(names[2], 50000, 1e-4),
+            bf.create(names[3], 20), bf.create(names[4], 300, transactional => true),
+            bf.create(names[5], 10), bf.create(names[6], 500, ttl => '1 day');
+    FOR i IN 1..6 LOOP
+      PERFORM bf.load(names[i], format('SELECT %s FROM visits WHERE id %% 10 < %s',
+                                       key, ('{3, 9, 5, 1, 0, 10}'::int[])[i]));
+    END LOOP;
+  END LOOP;
+END $$;
+CREATE INDEX visited_urls ON visits USING bf_keys (url) WHERE id % 3 = 0;
+CREATE INDEX part_ids ON parts USING bf_keys ((id * 2));
 ANALYZE visits, parts, lists;
 
 -- random() has changed between server versions; this has not.
@@ -78,21 +102,33 @@ END $$;
 CREATE FUNCTION any_key() RETURNS text LANGUAGE sql
 RETURN pick(VARIADIC ARRAY(SELECT key FROM keys ORDER BY key COLLATE "C"));
 
+CREATE FUNCTION maybe_negated(condition text) RETURNS text LANGUAGE sql
+RETURN format(pick('%s', '%s', 'NOT %s', 'NOT %s', '%s IS NOT TRUE', '%s IS NOT FALSE',
+                   '%s = false', '%s IS TRUE'), condition);
+
+CREATE FUNCTION named_probe(name text, key text) RETURNS text LANGUAGE sql
+RETURN maybe_negated(format('bf.exists(%s, %s)', name, key));
+
 -- Without the cast, PostgreSQL would take (a, b) <@ (SELECT ...) for a comparison of two rows.
 CREATE FUNCTION probe(filter text, key text) RETURNS text LANGUAGE sql
-RETURN format(pick('%s', '%s', 'NOT %s', 'NOT %s', '%s IS NOT TRUE', '%s IS NOT FALSE',
-                   '%s = false', '%s IS TRUE'),
-              format(pick('bf_contains(%s, %s)', '(%s @> %s)', '(%2$s <@ %1$s::bloomfilter)'),
-                     filter, key));
+RETURN maybe_negated(format(pick('bf_contains(%s, %s)', '(%s @> %s)', '(%2$s <@ %1$s::bloomfilter)'),
+                            filter, key));
 
 -- One filter in twelve was made for another key, and may be of the wrong family.
 CREATE FUNCTION fixed_probe() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   key text := any_key();
-  query text := format('SELECT f FROM lists WHERE key = %L AND kind = ',
-                       CASE WHEN draw(12) = 0 THEN any_key() ELSE key END);
+  made_for text := CASE WHEN draw(12) = 0 THEN any_key() ELSE key END;
+  query text := format('SELECT f FROM lists WHERE key = %L AND kind = ', made_for);
   constant bloomfilter;
 BEGIN
+  CASE draw(16)
+    WHEN 0 THEN RETURN named_probe($n$'visited_urls'$n$, 'url');
+    WHEN 1 THEN RETURN named_probe($n$'part_ids'$n$, 'id');
+    WHEN 2, 3, 4, 5, 6, 7 THEN
+      RETURN named_probe(format(pick('%L', '%L', '(SELECT %L)'), name_for(made_for, draw(7))), key);
+    ELSE
+  END CASE;
   IF draw(4) > 0 THEN
     RETURN probe(format('(%s%s)', query, draw(7)), key);
   END IF;
@@ -106,6 +142,12 @@ RETURN pick('', '', '', ' AND day <> 4', ' AND id % 9 = 1', ' AND id > 1200', ' 
             ' AND costly(id, ' || draw(4000) || ')',
             ' AND day NOT IN (SELECT kind * 2 FROM lists)', ' AND ' || fixed_probe());
 
+-- The planner takes this function at its word, but the scan must not.
+CREATE FUNCTION add_quietly(key int) RETURNS boolean LANGUAGE plpgsql STABLE COST 1000
+AS $$ BEGIN RETURN bf.add('own', key); END $$;
+CREATE FUNCTION own_add() RETURNS text LANGUAGE sql
+RETURN format(pick('bf.add(''own'', id + %s)', 'add_quietly(id + %s)'), pick('1', '2', '50'));
+
 CREATE FUNCTION generate_query() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   source text := pick('visits', 'visits', 'parts');
@@ -117,7 +159,7 @@ DECLARE
                                  ' LEFT JOIN lists ON kind = k AND key = %L'), key);
   ending text := pick('', '', '', ' LIMIT ' || 1 + draw(5), ' LIMIT 200 OFFSET 50');
 BEGIN
-  RETURN CASE draw(10)
+  RETURN CASE draw(13)
     WHEN 0 THEN format('SELECT k, ARRAY(SELECT id FROM %s WHERE %s%s%s) FROM %s',
                        source, probe('f', key), more, ending, outer_rows)
     WHEN 1 THEN format('SELECT k, id FROM %s LEFT JOIN %s ON %s%s%s',
@@ -129,6 +171,13 @@ BEGIN
     WHEN 3 THEN format('SELECT id FROM guarded WHERE %s%s%s', fixed_probe(), more, ending)
     WHEN 4 THEN format('SELECT day, count(*) FROM %s WHERE %s%s GROUP BY 1',
                        source, fixed_probe(), more)
+    WHEN 5 THEN format('SELECT k, ARRAY(SELECT id FROM %s WHERE %s%s%s) FROM generate_series(0, 5) k',
+                       source, named_probe(format('name_for(%L, k)', key), key), more, ending)
+    -- These two add keys that their later rows will probe, now and then or for every row.
+    WHEN 6 THEN format('SELECT id, CASE WHEN id %% %s = 0 THEN %s END FROM %s WHERE %s%s',
+                       pick('1', '7', '300'), own_add(), source, named_probe($n$'own'$n$, 'id'), more)
+    WHEN 7 THEN format('SELECT id FROM %s WHERE %s AND (id %% %s > 0 OR %s)%s',
+                       source, named_probe($n$'own'$n$, 'id'), pick('1', '7', '300'), own_add(), more)
     ELSE format('SELECT %s FROM %s v WHERE %s%s%s', output, source, fixed_probe(), more, ending)
   END;
 END $$;
@@ -140,6 +189,10 @@ DECLARE
 BEGIN
   PERFORM set_config('bloomfilter.lookahead', lookahead::text, true);
   PERFORM setval('trace', 0);
+  IF query LIKE '%''own''%' THEN
+    PERFORM bf.drop('own'), bf.reserve('own', 1e-6, 2000, unlogged => true),
+            bf.madd('own', ARRAY(SELECT generate_series(0, 2000, 100)));
+  END IF;
   EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
   result.used := plan::text LIKE '%BloomFilterScan%';
   result.parallel := plan::text ~ 'BloomFilterScan",\s+"Parallel Aware": true';
@@ -177,11 +230,14 @@ CREATE TABLE parallel_queries AS
 SELECT format('SELECT id FROM %s WHERE %s ORDER BY id', pick('visits', 'parts'),
               probe(format('(SELECT f FROM lists WHERE key = %L AND kind = %s)', key, draw(7)), key))
        AS query
+FROM keys, generate_series(1, 2)
+UNION ALL
+SELECT format('SELECT id FROM %s WHERE %s ORDER BY id', pick('visits', 'parts'),
+              named_probe(quote_literal(name_for(key, draw(6))), key))
 FROM keys, generate_series(1, 2);
 SELECT count(*) FILTER (WHERE ahead.parallel) AS parallel,
        count(*) FILTER (WHERE (ahead.answer, ahead.failure) IS DISTINCT FROM (plain.answer, NULL))
        AS different
 FROM parallel_queries, run(query, true) ahead, run(query, false) plain;
 
-SET client_min_messages = warning;
 DROP SCHEMA differential CASCADE;

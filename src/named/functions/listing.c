@@ -24,20 +24,17 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-/* These functions tell nothing about any one key, so pg_monitor may call them on every filter. */
 static bool
-may_describe(Oid table)
+may_read(Oid table)
 {
 	bool is_missing = false;
 
-	return has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
-		   (pg_class_aclcheck_ext(table, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK &&
-			check_enable_rls(table, InvalidOid, true) != RLS_ENABLED);
+	return pg_class_aclcheck_ext(table, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK &&
+		   check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
 }
 
-/* Releases the locks too, because there may be more filters than the lock table can hold. */
-static void
-release(BfParts *parts)
+void
+bf_release(BfParts *parts)
 {
 	ListCell *cell;
 
@@ -75,19 +72,19 @@ try_open_index(Oid table, Oid index)
 		bf_work_off_backlog();
 		return parts;
 	}
-	release(parts);
+	bf_release(parts);
 	return NULL;
 }
 
-/* Returns NULL unless the filter is ready, and the user may see it. */
-static BfParts *
-try_open(Oid id)
+BfParts *
+bf_try_open(Oid id, bool for_monitor)
 {
 	Oid indexed_table = bf_table_of_keys_index(id);
 	bool is_index = OidIsValid(indexed_table);
 	BfError error;
 
-	if (!may_describe(is_index ? indexed_table : id))
+	if (!(for_monitor && has_privs_of_role(GetUserId(), ROLE_PG_MONITOR)) &&
+		!may_read(is_index ? indexed_table : id))
 		return NULL;
 
 	BfParts *parts = is_index ? try_open_index(indexed_table, id) : try_open_table(id);
@@ -98,30 +95,11 @@ try_open(Oid id)
 
 		if (!bf_header_try_read(named, &error) || named->layout.status != BF_STATUS_READY)
 		{
-			release(parts);
+			bf_release(parts);
 			return NULL;
 		}
 	}
 	return parts;
-}
-
-bool
-bf_try_estimate(Oid filter, BfStats *stats)
-{
-	BfParts *parts = try_open(filter);
-
-	if (parts == NULL)
-		return false;
-	*stats = (BfStats){0};
-	for (int i = 0; i < parts->count; i++)
-	{
-		BfStats part = bf_named_estimate(parts->each[i].named);
-
-		stats->cardinality += part.cardinality;
-		stats->current_error_rate = Min(stats->current_error_rate + part.current_error_rate, 1);
-	}
-	release(parts);
-	return true;
 }
 
 PG_FUNCTION_INFO_V1(bf_named_try_info);
@@ -129,7 +107,7 @@ PG_FUNCTION_INFO_V1(bf_named_try_info);
 Datum
 bf_named_try_info(PG_FUNCTION_ARGS)
 {
-	BfParts *parts = try_open(PG_GETARG_OID(0));
+	BfParts *parts = bf_try_open(PG_GETARG_OID(0), true);
 
 	if (parts == NULL)
 		PG_RETURN_NULL();
@@ -137,7 +115,7 @@ bf_named_try_info(PG_FUNCTION_ARGS)
 	BfDescription about = parts->model != NULL ? bf_partitioned_describe(parts)
 											   : bf_named_describe(parts->each[0].named);
 
-	release(parts);
+	bf_release(parts);
 	return bf_info_row(fcinfo, &about.filter, &about.stats, about.size_bytes);
 }
 
@@ -151,11 +129,11 @@ bf_named_try_options(PG_FUNCTION_ARGS)
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
 
-	BfParts *parts = try_open(PG_GETARG_OID(0));
+	BfParts *parts = bf_try_open(PG_GETARG_OID(0), true);
 
 	if (parts == NULL)
 		PG_RETURN_NULL();
-	release(parts);
+	bf_release(parts);
 
 	bool is_partitioned = parts->model != NULL;
 	uint32 expansion =

@@ -11,7 +11,7 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "named/compat.h"
-#include "named/functions/listing.h"
+#include "named/functions/estimate.h"
 #include "named/lookup/name.h"
 #include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
@@ -119,19 +119,18 @@ allow_workers(PlannerInfo *root, const FuncExpr *call)
 }
 
 static Selectivity
-share_of_rows_found(const SupportRequestSelectivity *call)
+selectivity_of(const SupportRequestSelectivity *call)
 {
 	Node *key = lsecond(call->args);
-	BfStats stats;
 
 	if (!contain_var_clause(key))
 		return BF_DEFAULT_SELECTIVITY;
 
 	Oid filter = relation_named(estimate_expression_value(call->root, linitial(call->args)));
 
-	if (!OidIsValid(filter) || !bf_try_estimate(filter, &stats))
+	if (!OidIsValid(filter))
 		return BF_DEFAULT_SELECTIVITY;
-	return bf_share_of_keys_found(call->root, &stats, key, call->varRelid);
+	return bf_share_of_rows_found(call->root, filter, key, call->varRelid);
 }
 
 PG_FUNCTION_INFO_V1(bf_named_exists_support);
@@ -152,7 +151,7 @@ bf_named_exists_support(PG_FUNCTION_ARGS)
 	{
 		SupportRequestSelectivity *call = (SupportRequestSelectivity *) request;
 
-		call->selectivity = share_of_rows_found(call);
+		call->selectivity = selectivity_of(call);
 		PG_RETURN_POINTER(request);
 	}
 	PG_RETURN_POINTER(NULL);
