@@ -52,10 +52,13 @@ BF_AVX2 BF_INLINE __m256i
 pair_mask(uint64_t draw, uint32_t pair)
 {
 	const int64_t low = -256 + 2 * (int64_t) pair; /* selects one byte, and zeroes the others */
-	__m256i bytes = _mm256_set1_epi64x((int64_t) (draw & UINT64_C(0x7f7f7f7f7f7f7f7f)));
-	__m256i bits = _mm256_shuffle_epi8(bytes, _mm256_setr_epi64x(low, low, low + 1, low + 1));
+	const int64_t flip = INT64_C(0x4040404040404040);
+	/* This is the same for all pairs, so it is computed once for each draw. */
+	__m256i bytes = _mm256_set1_epi64x((int64_t) (draw & UINT64_C(0x7f7f7f7f7f7f7f7f))) ^
+					_mm256_setr_epi64x(0, flip, 0, flip);
+	__m256i bits = _mm256_shuffle_epi8(bytes, _mm256_setr_epi64x(low, low + 8, low + 1, low + 9));
 
-	return _mm256_sllv_epi64(_mm256_set1_epi64x(1), bits ^ _mm256_setr_epi64x(0, 64, 0, 64));
+	return _mm256_sllv_epi64(_mm256_set1_epi64x(1), bits);
 }
 
 BF_AVX2 BF_INLINE void

@@ -76,6 +76,20 @@ NAMED(test_stranger)(const BfLayer *layer, BfHash hash)
 		   NAMED(test_all)(run, layer->hashes, hash);
 }
 
+/* Tests all lanes of a run that may wrap, in a copy that has the block's start after its end. */
+TARGET BF_INLINE bool
+NAMED(test_joined)(const BfLayer *layer, uint32_t lanes, BfHash hash)
+{
+	uint8_t joined[(size_t) 2 * BF_MAX_LANES * BF_LANE_SIZE];
+	size_t size = (size_t) lanes * BF_LANE_SIZE;
+	const uint8_t *block = block_of(layer, hash);
+	const uint8_t *end = block + bf_block_size(layer) - size;
+
+	memcpy(joined, end, size);
+	memcpy(joined + size, block, size);
+	return NAMED(test_run)(joined + (run_of(layer, hash) - end), lanes, hash);
+}
+
 TARGET static bool
 NAMED(test_key)(const BfLayer *layer, BfHash hash)
 {
@@ -96,7 +110,7 @@ NAMED(layer_step)(BfWork work, const BfLayer *layer, uint32_t lanes, BfHash due,
 
 	bf_prefetch_bytes(run_of(layer, coming), (size_t) lanes * BF_LANE_SIZE);
 	if (work == BF_TEST_MEMBERS)
-		return may_wrap(layer, due) ? test_wrapped(layer, block_of(layer, due), due)
+		return may_wrap(layer, due) ? NAMED(test_joined)(layer, lanes, due)
 									: NAMED(test_run)(run, lanes, due);
 	if (may_wrap(layer, due))
 		set_wrapped(layer, block_of(layer, due), due);
