@@ -147,9 +147,9 @@ def short_statements(session: Session) -> None:
     report("Planning a join without a filter: against off", ratio, at_most=1.05, note=note)
 
 
-def one_worker(session: Session) -> None:
+def one_worker(session: Session, scan: str) -> None:
     workers = "SET max_parallel_workers_per_gather = {}; {}"
-    queries = {"scan": ON + check("medium"), "floor": FLOOR}
+    queries = {"scan": ON + scan, "floor": FLOOR}
     times = session.best(
         {
             f"{name} {n}": workers.format(n, query)
@@ -176,7 +176,7 @@ def main() -> None:
         large_filter(session)
         small_filter(session)
         short_statements(session)
-        one_worker(session)
+        one_worker(session, check("medium"))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,9 @@
-"""Named filters under pgbench, beside a table, and beside RedisBloom if REDISBLOOM is its path."""
+"""Named filters under pgbench, beside a table."""
 
 from __future__ import annotations
 
-import os
 import re
-import socket
 import subprocess
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 from harness import (
     ERROR_RATE,
@@ -56,7 +49,7 @@ def create_batches(session: Session) -> None:
     session.run("ANALYZE batches")
 
 
-def measure_adds(session: Session) -> float:
+def measure_adds(session: Session) -> None:
     def fill(name: str) -> float:
         session.run(f"SELECT bf.drop('{name}')")
         unlogged = name == "unlogged"
@@ -81,10 +74,9 @@ def measure_adds(session: Session) -> float:
     report(
         "Size of the table and its index against it", sizes[1] / sizes[0], at_least=50, note=note
     )
-    return seconds["logged"]
 
 
-def measure_probes(session: Session) -> float:
+def measure_probes(session: Session) -> None:
     key = f"\\set i random(0, {2 * KEYS})\n"
     scripts = {"floor": f"{key}SELECT 1", "exists": f"{key}SELECT bf.exists('seen', {url(':i')})"}
     statement = best_of(scripts, lambda script: pgbench(script, STATEMENTS))
@@ -109,7 +101,6 @@ def measure_probes(session: Session) -> float:
 
     seconds = per_key("SELECT bf.mexists('seen', urls)")
     report("bf.mexists, a key", seconds * 1e6, "us")
-    return seconds
 
 
 def measure_wal(session: Session) -> None:
@@ -146,59 +137,15 @@ def measure_growth(session: Session) -> None:
     report("One bf.madd that adds 500 layers, against 500 calls", ratio, at_most=2)
 
 
-def encode(*words: str) -> bytes:
-    strings = "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
-    return f"*{len(words)}\r\n{strings}".encode()
-
-
-@contextmanager
-def redis_server(module: str) -> Iterator[socket.socket]:
-    """A private server that syncs before every reply, as PostgreSQL does at a commit."""
-    with tempfile.TemporaryDirectory() as directory:
-        path = Path(directory) / "socket"
-        command = ["redis-server", "--port", "0", "--unixsocket", str(path), "--dir", directory]
-        command += ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
-        command += ["--auto-aof-rewrite-percentage", "0", "--loadmodule", module]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-            try:
-                while not path.exists():
-                    if server.poll() is not None:
-                        raise RuntimeError(f"redis-server did not start with {module}")
-                    time.sleep(0.05)
-                with socket.socket(socket.AF_UNIX) as connection:
-                    connection.connect(str(path))
-                    yield connection
-            finally:
-                server.terminate()
-
-
-def measure_redis(session: Session, module: str, ours: dict[str, float]) -> None:
-    batches = session.rows("SELECT array_to_string(urls, E'\\t') FROM batches ORDER BY id")
-    reply_size = len(f"*{BATCH}\r\n") + BATCH * len(":1\r\n")
-    with redis_server(module) as redis:
-        redis.sendall(encode("BF.RESERVE", "seen", str(ERROR_RATE), str(KEYS)))
-        assert redis.recv(100) == b"+OK\r\n"
-        for command, our_seconds in ours.items():
-            requests = [encode(command, "seen", *batch) for batch in batches]
-            start = time.perf_counter()
-            for request in requests:
-                redis.sendall(request)
-                assert redis.recv(reply_size, socket.MSG_WAITALL).startswith(b"*")
-            seconds = (time.perf_counter() - start) / KEYS
-            report(f"RedisBloom {command}, a key", seconds * 1e6, "us")
-            report(f"{command.lower()} against RedisBloom's rate", seconds / our_seconds)
-
-
 def main() -> None:
     configure_server()
     heading(f"Named filters: {KEYS:,} URLs at {ERROR_RATE:g}, batches of {BATCH:,}, one client")
     with Session() as session:
         create_batches(session)
-        ours = {"BF.MADD": measure_adds(session), "BF.MEXISTS": measure_probes(session)}
+        measure_adds(session)
+        measure_probes(session)
         measure_wal(session)
         measure_growth(session)
-        if module := os.environ.get("REDISBLOOM"):
-            measure_redis(session, module, ours)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ get_call(FunctionCallInfo fcinfo, BfKeyArgument form)
 	return call;
 }
 
-static inline BfHash
+BF_INLINE BfHash
 hash_key(Call *call, Datum key)
 {
 	BfBytes bytes = bf_read_key_to_add(&call->reader, key);

@@ -9,7 +9,8 @@
 
 /* How many keys before its turn a key's page is asked for, and its bits are fetched from memory. */
 #define DISK_DISTANCE 1024
-#define MEMORY_DISTANCE 8
+#define MEMORY_DISTANCE 4
+#define MEMORY_BURST 16
 /* This many keys touch most of a page, so fetching their parts of it early would gain nothing. */
 #define MANY_KEYS 64
 
@@ -133,11 +134,17 @@ prefetch_from_disk(Walk *walk)
 	}
 }
 
-/* Call this before the turn of each key. */
+/*
+ * Call this before the turn of each key. It works in bursts, because each page also costs a miss
+ * in the CPU's address translation, and those overlap only if they come close together.
+ */
 static inline void
 prefetch_from_memory(Walk *walk, int key)
 {
-	int end = Min(key + MEMORY_DISTANCE + 1, walk->batch->count);
+	if (walk->next_from_memory >= key + MEMORY_DISTANCE)
+		return;
+
+	int end = Min(key + MEMORY_DISTANCE + MEMORY_BURST, walk->batch->count);
 
 	for (; walk->next_from_memory < end; walk->next_from_memory++)
 	{
