@@ -94,7 +94,7 @@ void
 bf_scan_init(void)
 {
 	DefineCustomBoolVariable(
-		"bloomfilter.lookahead", "Lets a table scan test a page of keys against a filter at once.",
+		"bloomfilter.lookahead", "Lets a table scan test many keys against a filter at once.",
 		NULL, &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
 	RegisterCustomScanMethods(&bf_scan_methods);
 
