@@ -32,7 +32,7 @@ is(sql($primary, "SET bloomfilter.cache_size = 0; $found"), $right, 'with no mem
 # This scan fails halfway, and the next one starts where it stopped.
 fails_like(
 	$primary,
-	q{SELECT sum(1 / (id - 50001)) FROM visits WHERE bf.exists('f', id)},
+	q{SELECT sum(1 / (id - 50004)) FROM visits WHERE bf.exists('f', id)},
 	qr/division by zero/,
 	'a scan fails halfway');
 cmp_ok(sql($primary, 'SELECT id FROM visits LIMIT 1'), '>', 10000, 'scans now start in the middle');

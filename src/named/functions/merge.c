@@ -46,9 +46,9 @@ hint_at_conversion(const BfFilter *value)
 {
 	if (value->kind == &bf_counting_kind)
 		return errhint("Pass it through bf_flatten.");
-	return errhint(
-		"Its hash is another system's. Keep it in a bloomfilter column and probe it with "
-		"bf_contains, or add its original keys with bf.load.");
+	return errhint("%sKeep it in a bloomfilter column and probe it with bf_contains, or add its "
+				   "original keys with bf.load.",
+				   value->kind->foreign ? "Its hash is another system's. " : "");
 }
 
 static BfNamed *

@@ -47,6 +47,11 @@ stats_for_planning(Datum constant)
 	 */
 	BfStats stats = {.current_error_rate = filter->error_rate};
 
+	if (bf_kind_has(filter, BF_HAS_EXACT_COUNT))
+	{
+		stats.cardinality = (double) filter->layers->count;
+		return stats;
+	}
 	for (int i = 0; i < filter->layer_count; i++)
 		stats.cardinality += bf_estimate_keys(
 			&filter->layers[i], filter->form == BF_FORM_LIST ? filter->list.gap_size
