@@ -17,14 +17,12 @@
 #include "named/storage/room.h"
 #include "named/transactional/pending.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 /* A bucket of the buffer is sorted and applied in slices of at most this many keys. */
 #define SLICE_SIZE (1 << 18)
 /* How often a load updates the count while it fills a layer. A crash loses at most one update. */
 #define SETTLINGS_PER_LAYER 1000
 #define MIN_FLUSH_SIZE 4096
-#define REPORT_INTERVAL_MS 5000
 /* How many pages are logged between two chances to report progress. */
 #define LOG_STEP 8192
 
@@ -74,47 +72,24 @@ choose_flush_size(BfBulk *bulk)
 }
 
 void
-bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family)
+bf_bulk_begin_within(BfBulk *bulk, BfNamed *named, BfFamily family, int memory_kb)
 {
 	*bulk = (BfBulk){.named = named,
 					 .family = family,
 					 .unsorted = palloc(SLICE_SIZE * sizeof(BfHash)),
 					 .chosen = bf_batch_create(SLICE_SIZE, false),
 					 .deferred = bf_batch_create(SLICE_SIZE, false),
-					 .ring = GetAccessStrategy(BAS_BULKWRITE),
-					 .started = GetCurrentTimestamp()};
-	bulk->reported = bulk->started;
-	bf_hash_buffer_init(&bulk->buffer, (size_t) maintenance_work_mem * 1024);
+					 .ring = GetAccessStrategy(BAS_BULKWRITE)};
+	bf_hash_buffer_init(&bulk->buffer, (size_t) memory_kb * 1024);
 	bulk->flush_at = bulk->buffer.capacity;
 	if (named->layout.status == BF_STATUS_READY)
 		choose_flush_size(bulk);
 }
 
-static void
-send_notice(BfBulk *bulk, const char *activity)
-{
-	bulk->reported = GetCurrentTimestamp();
-
-	double seconds = (double) (bulk->reported - bulk->started) / USECS_PER_SEC;
-
-	ereport(NOTICE,
-			errmsg("loading \"%s\": %llu rows in %.0f s, %.0f rows/s, %s",
-				   RelationGetRelationName(bulk->named->relation), (unsigned long long) bulk->rows,
-				   seconds, bulk->rows / seconds, activity),
-			errhidecontext(true));
-}
-
 void
-bf_bulk_report(BfBulk *bulk, const char *activity, double fraction_done)
+bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family)
 {
-	char text[64];
-
-	if (!bulk->sends_notices ||
-		!TimestampDifferenceExceeds(bulk->reported, GetCurrentTimestamp(), REPORT_INTERVAL_MS))
-		return;
-	snprintf(text, sizeof(text), fraction_done > 0 ? "%s (%.0f%%)" : "%s", activity,
-			 100 * fraction_done);
-	send_notice(bulk, text);
+	bf_bulk_begin_within(bulk, named, family, maintenance_work_mem);
 }
 
 /* Keeps the pass's share of the keys in `chosen`, and moves the rest to `deferred`, in order. */
@@ -209,7 +184,8 @@ run_pass(BfBulk *bulk, Pass *pass)
 		{
 			CHECK_FOR_INTERRUPTS();
 			apply_slice(bulk, pass, count);
-			bf_bulk_report(bulk, "setting bits", (double) index / buffer->bucket_count);
+			bf_progress_notify(bulk->progress, "setting bits",
+							   (double) index / buffer->bucket_count);
 		}
 	}
 	bf_room_settle(bulk->named, pass->unsettled, 0);
@@ -291,10 +267,8 @@ bf_bulk_finish(BfBulk *bulk)
 		for (uint64 page = named->layout.first_page[0]; page < end; page += LOG_STEP)
 		{
 			log_newpage_range(named->relation, MAIN_FORKNUM, page, Min(page + LOG_STEP, end), true);
-			bf_bulk_report(bulk, "writing WAL", (double) page / end);
+			bf_progress_notify(bulk->progress, "writing WAL", (double) page / end);
 		}
 	}
 	bf_commit_after(named->relation, named->relied_on);
-	if (bulk->reported != bulk->started)
-		send_notice(bulk, "done");
 }

@@ -6,8 +6,8 @@
 #ifndef BF_NAMED_LOAD_BULK_H
 #define BF_NAMED_LOAD_BULK_H
 
-#include "datatype/timestamp.h"
 #include "named/load/hash_buffer.h"
+#include "named/load/progress.h"
 #include "named/storage/batch.h"
 
 typedef struct BfBulk
@@ -24,11 +24,7 @@ typedef struct BfBulk
 	BfBatch deferred;
 	BufferAccessStrategy ring;
 
-	/* For the notices. */
-	bool sends_notices;
-	uint64 rows;
-	TimestampTz started;
-	TimestampTz reported;
+	BfProgress *progress; /* set this to get notices */
 } BfBulk;
 
 /*
@@ -36,6 +32,10 @@ typedef struct BfBulk
  * header until the first flush.
  */
 void bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family);
+
+/* The same with another limit, which must be at least BF_MIN_BULK_MEMORY_KB. */
+#define BF_MIN_BULK_MEMORY_KB 1024
+void bf_bulk_begin_within(BfBulk *bulk, BfNamed *named, BfFamily family, int memory_kb);
 
 /* Whether adding this many hashes would start a flush. */
 static inline bool
@@ -46,9 +46,6 @@ bf_bulk_would_flush(const BfBulk *bulk, int count)
 
 /* This is fastest with some hundreds of hashes at a time. */
 void bf_bulk_add(BfBulk *bulk, const BfHash *hashes, int count);
-
-/* Sends a NOTICE of progress, unless one was sent in the last few seconds. */
-void bf_bulk_report(BfBulk *bulk, const char *activity, double fraction_done);
 
 void bf_bulk_finish(BfBulk *bulk);
 
