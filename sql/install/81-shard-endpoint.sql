@@ -1,6 +1,5 @@
 -- The objects through which a shard serves its coordinators. They run with the rights of the role
--- that connects. A request is an array {operation, filter, arguments...}. Adds and probes also
--- carry the hashes of their keys.
+-- that connects.
 
 CREATE FUNCTION bf.shard_add(name text, key_family int, hashes bytea)
     RETURNS text AS 'MODULE_PATHNAME', 'bf_shard_add' LANGUAGE C STRICT;
@@ -9,6 +8,10 @@ COMMENT ON FUNCTION bf.shard_add IS 'internal: adds keys that a coordinator has 
 CREATE FUNCTION bf.shard_probe(name text, key_family int, hashes bytea)
     RETURNS text AS 'MODULE_PATHNAME', 'bf_shard_probe' LANGUAGE C STRICT;
 COMMENT ON FUNCTION bf.shard_probe IS 'internal: probes keys that a coordinator has hashed';
+
+-- A coordinator calls the functions above directly, unless it has the library of release 1.0. That
+-- one uses the rest of this file. Its request is an array {operation, filter, arguments...}, and
+-- adds and probes also carry the hashes of their keys.
 
 -- This is also the transition function of bf.shard_query, which explains its first two arguments.
 -- `state` is the aggregate's. `shard` is a column of the foreign table: postgres_fdw sends an

@@ -4,13 +4,11 @@
  */
 #include "postgres.h"
 
-#include "core/layout/lanes.h"
 #include "core/kinds/native.h"
-#include "lib/stringinfo.h"
-#include "shard/request.h"
-#include "pg/keys/key_array.h"
-#include "pg/keys/call_site.h"
 #include "named/lookup/shard_name.h"
+#include "pg/keys/call_site.h"
+#include "pg/keys/key_array.h"
+#include "shard/request.h"
 
 /* Even if all keys go to one shard, their hashes in hex stay well below the 1 GB of a message. */
 #define MAX_KEYS 10000000
@@ -21,7 +19,7 @@ typedef struct Batch
 	BfShardMap map;
 	bool adds;
 	BfKeyReader *reader;
-	StringInfoData *hashes; /* for each shard, a bytea that is being built */
+	BfShares shares;
 	int size;
 	uint16 *shard_numbers; /* each key's shard, from 1, or 0 for a NULL key */
 } Batch;
@@ -36,12 +34,7 @@ begin_batch(Batch *batch, FunctionCallInfo fcinfo, bool adds, bool is_array)
 
 	batch->reader = bf_call_reader(fcinfo, 1, is_array ? BF_KEY_ARRAY : BF_ONE_KEY);
 	bf_key_reader_aim(batch->reader, &target);
-	batch->hashes = palloc(batch->map.count * sizeof(StringInfoData));
-	for (int i = 0; i < batch->map.count; i++)
-	{
-		initStringInfo(&batch->hashes[i]);
-		appendStringInfoSpaces(&batch->hashes[i], VARHDRSZ);
-	}
+	batch->shares = bf_shares_create(batch->map.count);
 }
 
 static void
@@ -50,7 +43,7 @@ size_batch(Batch *batch, int size)
 	if (size > MAX_KEYS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a call on a sharded filter takes at most %d keys, not %d", MAX_KEYS, size),
-				errhint("Send smaller batches, or run bf.load on each shard."));
+				errhint("Send smaller batches, or use bf.sharded_load."));
 	batch->size = size;
 	batch->shard_numbers = palloc0(size * sizeof(uint16));
 }
@@ -59,49 +52,35 @@ static void
 route_key(Batch *batch, int position, Datum value)
 {
 	BfBytes key = bf_read_key_to_add(batch->reader, value);
-	BfHash hash = bf_native_hash(key);
-	int shard = bf_route(key, batch->map.count);
-	uint8_t sent[BF_SENT_HASH_SIZE];
 
-	bf_store64(sent, hash.first);
-	bf_store64(sent + sizeof(uint64), hash.second);
-	appendBinaryStringInfo(&batch->hashes[shard], (const char *) sent, sizeof(sent));
-	batch->shard_numbers[position] = shard + 1;
+	batch->shard_numbers[position] = bf_shares_add(&batch->shares, key) + 1;
 }
 
-/* Returns a 't' or an 'f' for each of the shard's keys. A shard without keys is not asked. */
-static const char *
-ask_shard(const Batch *batch, int index)
+/* A reply has a 't' or an 'f' for each of the shard's keys. */
+static void
+check_reply(const Batch *batch, int shard, const char *reply)
 {
-	StringInfo hashes = &batch->hashes[index];
-	size_t count = (hashes->len - VARHDRSZ) / BF_SENT_HASH_SIZE;
+	size_t count = bf_share_size(&batch->shares, shard);
 
-	if (count == 0)
-		return NULL;
-	SET_VARSIZE(hashes->data, hashes->len);
-
-	BfShardRequest request = {
-		.operation = batch->adds ? "add" : "probe",
-		.changes = batch->adds,
-		.arguments = list_make1(psprintf("%d", bf_family_number(batch->map.family))),
-		.hashes = (bytea *) hashes->data,
-	};
-	const char *reply = bf_shard_call(&batch->map, index, &request);
-
-	if (strlen(reply) != count || strspn(reply, "tf") != count)
+	if (count > 0 && (strlen(reply) != count || strspn(reply, "tf") != count))
 		ereport(ERROR, errcode(ERRCODE_FDW_ERROR),
-				errmsg("shard %d did not give one answer for each of %zu keys", index + 1, count));
-	return reply;
+				errmsg("shard %d did not give one answer for each of %zu keys", shard + 1, count));
 }
 
 static bool *
 ask_shards(const Batch *batch)
 {
-	const char **replies = palloc(batch->map.count * sizeof(char *));
+	BfShardRequest request = {
+		.query =
+			batch->adds ? "SELECT bf.shard_add($1, $2, $3)" : "SELECT bf.shard_probe($1, $2, $3)",
+		.arguments = list_make1(bf_family_argument(&batch->map)),
+		.shares = &batch->shares,
+	};
+	char **replies = bf_ask_shards(&batch->map, &request);
 	bool *answers = palloc0(batch->size * sizeof(bool));
 
 	for (int i = 0; i < batch->map.count; i++)
-		replies[i] = ask_shard(batch, i);
+		check_reply(batch, i, replies[i]);
 	for (int i = 0; i < batch->size; i++)
 		if (batch->shard_numbers[i] != 0)
 			answers[i] = *replies[batch->shard_numbers[i] - 1]++ == 't';

@@ -1,24 +1,27 @@
 /*
- * Creates, describes and drops a sharded filter. The coordinator's tables are made with ordinary
- * DDL, and each shard is then asked to do its part.
+ * Creates, describes, clears and drops a sharded filter. The coordinator's tables are made with
+ * ordinary DDL, and each shard is then asked to do its part.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "access/relation.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "commands/tablecmds.h"
 #include "core/kinds/native.h"
 #include "executor/spi.h"
 #include "foreign/foreign.h"
 #include "funcapi.h"
 #include "named/lookup/name.h"
-#include "shard/request.h"
 #include "named/lookup/shard_name.h"
 #include "pg/keys/keys.h"
 #include "pg/report.h"
+#include "shard/fdw.h"
+#include "shard/request.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -43,13 +46,14 @@ checked_server(Datum name)
 {
 	ForeignServer *server = GetForeignServerByName(TextDatumGetCString(name), false);
 
-	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, "postgres_fdw") != 0)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("server \"%s\" does not use postgres_fdw", server->servername));
+	bf_check_postgres_fdw(server->serverid);
 	return server->servername;
 }
 
-/* Creates the coordinator's partitioned table, and a foreign table for each server. */
+/*
+ * Creates the coordinator's partitioned table, and a foreign table for each server. We use only the
+ * columns "shard" and "reply". The rest lets the library of release 1.0 use the same tables.
+ */
 static BfShardMap
 create_map(RangeVar *name, ArrayType *server_array, Oid key_type)
 {
@@ -83,13 +87,6 @@ create_map(RangeVar *name, ArrayType *server_array, Oid key_type)
 	return bf_shard_map_open(get_relname_relid(name->relname, schema_oid), BF_TO_RESERVE);
 }
 
-static void
-send_to_all(const BfShardMap *map, const BfShardRequest *request)
-{
-	for (int i = 0; i < map->count; i++)
-		bf_shard_call(map, i, request);
-}
-
 /*
  * Returns the capacity of one shard. Keys do not spread exactly evenly, so it has a margin. By
  * Bernstein's inequality, a shard gets more keys than this in less than one of 10^10 filters.
@@ -118,8 +115,8 @@ bf_sharded_reserve(PG_FUNCTION_ARGS)
 	BfShardMap map = create_map(bf_parse_name(bf_name_argument(fcinfo)), PG_GETARG_ARRAYTYPE_P(1),
 								PG_GETARG_OID(4));
 	BfShardRequest request = {
-		.operation = "reserve",
-		.changes = true,
+		/* Adding no keys gives the new filter its family. */
+		.query = "SELECT bf.shard_add($1, $2, '') FROM bf.reserve($1, $3, $4, $5, $6, $7)",
 		.arguments =
 			list_make5(psprintf("%.17g", PG_GETARG_FLOAT8(2)),
 					   psprintf(INT64_FORMAT, shard_capacity(PG_GETARG_INT64(3), map.count)),
@@ -127,8 +124,8 @@ bf_sharded_reserve(PG_FUNCTION_ARGS)
 					   psprintf("%d", PG_GETARG_BOOL(7))),
 	};
 
-	request.arguments = lappend(request.arguments, psprintf("%d", bf_family_number(map.family)));
-	send_to_all(&map, &request);
+	request.arguments = lcons(bf_family_argument(&map), request.arguments);
+	bf_ask_shards_exclusively(&map, &request);
 	PG_RETURN_VOID();
 }
 
@@ -143,12 +140,37 @@ bf_sharded_attach(PG_FUNCTION_ARGS)
 	BfShardMap map = create_map(bf_parse_name(bf_name_argument(fcinfo)), PG_GETARG_ARRAYTYPE_P(1),
 								PG_GETARG_OID(2));
 	BfShardRequest probe_of_no_keys = {
-		.operation = "probe",
-		.arguments = list_make1(psprintf("%d", bf_family_number(map.family))),
-		.hashes = (bytea *) cstring_to_text(""),
+		.query = "SELECT bf.shard_probe($1, $2, '')",
+		.arguments = list_make1(bf_family_argument(&map)),
 	};
 
-	send_to_all(&map, &probe_of_no_keys);
+	bf_ask_shards(&map, &probe_of_no_keys);
+	PG_RETURN_VOID();
+}
+
+/* Refuses to clear or drop a filter from within the query that is being loaded into it. */
+static void
+check_not_being_loaded(const BfShardMap *map, const char *command)
+{
+	Relation table = relation_open(map->table, NoLock);
+
+	CheckTableNotInUse(table, command);
+	relation_close(table, NoLock);
+}
+
+PG_FUNCTION_INFO_V1(bf_sharded_clear);
+Datum
+bf_sharded_clear(PG_FUNCTION_ARGS)
+{
+	BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_CLEAR);
+	BfShardRequest request = {
+		/* bf.clear forgets the family too, and adding no keys brings it back. */
+		.query = "SELECT bf.shard_add($1, $2, '') FROM bf.clear($1)",
+		.arguments = list_make1(bf_family_argument(&map)),
+	};
+
+	check_not_being_loaded(&map, "bf.sharded_clear");
+	bf_ask_shards_exclusively(&map, &request);
 	PG_RETURN_VOID();
 }
 
@@ -167,12 +189,46 @@ bf_sharded_drop(PG_FUNCTION_ARGS)
 
 	BfShardMap map = bf_shard_map_open(table, BF_TO_DROP);
 
-	send_to_all(&map, &(BfShardRequest){.operation = "drop", .changes = true});
+	check_not_being_loaded(&map, "bf.sharded_drop");
+	bf_ask_shards_exclusively(&map, &(BfShardRequest){.query = "SELECT bf.drop($1)"});
 	performDeletion(&(ObjectAddress){RelationRelationId, table, 0}, DROP_RESTRICT, 0);
 	PG_RETURN_BOOL(true);
 }
 
+PG_FUNCTION_INFO_V1(bf_sharded_card);
+Datum
+bf_sharded_card(PG_FUNCTION_ARGS)
+{
+	BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_READ);
+	/* For a shard that lacks its filter, bf.card would give 0, but bf.info is an error. */
+	BfShardRequest request = {.query = "SELECT cardinality FROM bf.info($1)"};
+	char **counts = bf_ask_shards(&map, &request);
+	int64 keys = 0;
+
+	for (int i = 0; i < map.count; i++)
+		keys += DatumGetInt64(DirectFunctionCall1(int8in, CStringGetDatum(counts[i])));
+	PG_RETURN_INT64(keys);
+}
+
 /* Returns a row for each shard. A shard replies with the text form of its bf.info(). */
+static HeapTuple *
+describe_shards(const BfShardMap *map, TupleDesc columns)
+{
+	char **descriptions = bf_ask_shards(map, &(BfShardRequest){.query = "SELECT bf.info($1)"});
+	AttInMetadata *inputs = TupleDescGetAttInMetadata(columns);
+	HeapTuple *rows = palloc(map->count * sizeof(HeapTuple));
+
+	for (int i = 0; i < map->count; i++)
+	{
+		const BfShard *shard = &map->shards[i];
+		char *row[] = {psprintf("%d", i + 1), bf_shard_server_name(shard), shard->filter,
+					   descriptions[i]};
+
+		rows[i] = BuildTupleFromCStrings(inputs, row);
+	}
+	return rows;
+}
+
 PG_FUNCTION_INFO_V1(bf_sharded_info);
 Datum
 bf_sharded_info(PG_FUNCTION_ARGS)
@@ -181,28 +237,20 @@ bf_sharded_info(PG_FUNCTION_ARGS)
 	{
 		FuncCallContext *first = SRF_FIRSTCALL_INIT();
 		MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
-		BfShardMap *opened = palloc(sizeof(BfShardMap));
+		BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_READ);
 		TupleDesc columns;
 
-		*opened = bf_shard_map_of_call(fcinfo, BF_TO_READ);
 		get_call_result_type(fcinfo, NULL, &columns);
-		first->attinmeta = TupleDescGetAttInMetadata(columns);
-		first->user_fctx = opened;
+		first->user_fctx = describe_shards(&map, columns);
+		first->max_calls = map.count;
 		MemoryContextSwitchTo(caller);
 	}
 
 	FuncCallContext *call = SRF_PERCALL_SETUP();
-	const BfShardMap *map = call->user_fctx;
-	int index = (int) call->call_cntr;
+	const HeapTuple *rows = call->user_fctx;
+	uint64 index = call->call_cntr;
 
-	if (index == map->count)
+	if (index == call->max_calls)
 		SRF_RETURN_DONE(call);
-
-	const BfShard *shard = &map->shards[index];
-	char *row[] = {psprintf("%d", index + 1),
-				   GetForeignServer(GetForeignTable(shard->table)->serverid)->servername,
-				   shard->filter,
-				   bf_shard_call(map, index, &(BfShardRequest){.operation = "info"})};
-
-	SRF_RETURN_NEXT(call, HeapTupleGetDatum(BuildTupleFromCStrings(call->attinmeta, row)));
+	SRF_RETURN_NEXT(call, HeapTupleGetDatum(rows[index]));
 }

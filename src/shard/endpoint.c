@@ -7,9 +7,7 @@
 #include "named/calls/calls.h"
 #include "named/compat.h"
 #include "named/lookup/open.h"
-#include "named/lookup/shard_name.h"
-#include "shard/request.h"
-#include "utils/builtins.h"
+#include "shard/receive.h"
 
 typedef struct SentKeys
 {
@@ -19,46 +17,14 @@ typedef struct SentKeys
 	bool *answers;
 } SentKeys;
 
-/* A request has only the family's number. The shape of a row is part of the filter's name. */
-static BfFamily
-receive_family(FunctionCallInfo fcinfo)
-{
-	int number = PG_GETARG_INT32(1);
-
-	if (number == BF_FAMILY_ROW)
-	{
-		const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
-		BfFamily family = bf_parse_shard_name(name).family;
-
-		if (bf_family_number(family) != BF_FAMILY_ROW)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("\"%s\" is not the name of a shard that holds rows", name));
-		return family;
-	}
-	if (number < BF_FAMILY_TEXT || number >= BF_FAMILY_COUNT || !bf_family_suits(number, false))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unknown key family %d", number));
-	return number;
-}
-
 static SentKeys
 receive_keys(FunctionCallInfo fcinfo)
 {
-	BfFamily family = receive_family(fcinfo);
-	const bytea *sent = PG_GETARG_BYTEA_PP(2);
-	const uint8_t *next = (const uint8_t *) VARDATA_ANY(sent);
-	size_t size = VARSIZE_ANY_EXHDR(sent);
+	BfFamily family = bf_receive_family(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1));
+	int count;
+	BfHash *hashes = bf_receive_hashes(PG_GETARG_BYTEA_PP(2), &count);
 
-	if (size % BF_SENT_HASH_SIZE != 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%zu bytes are not a whole number of hashes", size));
-
-	int count = (int) (size / BF_SENT_HASH_SIZE);
-	SentKeys keys = {family, count, palloc(count * sizeof(BfHash)), palloc0(count * sizeof(bool))};
-
-	for (int i = 0; i < count; i++, next += BF_SENT_HASH_SIZE)
-		keys.hashes[i] = (BfHash){bf_load64(next), bf_load64(next + sizeof(uint64))};
-	return keys;
+	return (SentKeys){family, count, hashes, palloc0(count * sizeof(bool))};
 }
 
 static Datum

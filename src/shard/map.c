@@ -8,6 +8,8 @@
 
 #include "access/relation.h"
 #include "catalog/pg_type.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
 #include "named/lookup/name.h"
 #include "named/lookup/shard_name.h"
 #include "named/table/table_am.h"
@@ -23,6 +25,12 @@ bf_check_shard_count(int count)
 	if (count < 1 || count > BF_MAX_SHARDS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the number of shards must be from 1 to %d, not %d", BF_MAX_SHARDS, count));
+}
+
+char *
+bf_shard_server_name(const BfShard *shard)
+{
+	return GetForeignServer(GetForeignTable(shard->table)->serverid)->servername;
 }
 
 static bool
@@ -70,7 +78,7 @@ bf_shard_map_open(Oid table, BfPurpose purpose)
 {
 	Relation relation = relation_open(table, NoLock);
 	const char *name = RelationGetRelationName(relation);
-	BfShardMap map = {0};
+	BfShardMap map = {.table = table};
 
 	if (!is_listed_by_text(relation))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -78,22 +86,15 @@ bf_shard_map_open(Oid table, BfPurpose purpose)
 				bf_is_filter(relation)
 					? errhint("It is a named filter. Leave \"sharded_\" out of the call's name.")
 					: 0);
-	if (purpose == BF_TO_READ || purpose == BF_TO_ADD)
+	if (purpose != BF_TO_READ)
+		PreventCommandIfReadOnly("a change to a sharded filter");
+	if (purpose != BF_TO_RESERVE && purpose != BF_TO_DROP)
 		bf_check_row_security(relation);
 	if (!read_shards(&map, RelationGetPartitionDesc(relation, true)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the partitions of \"%s\" are not the shards of one sharded filter", name),
 				errdetail("The number of shards decides where a key is, so it cannot change."),
 				errhint("Undo the change, or drop the table and call bf.sharded_attach."));
-
-	/*
-	 * The expressions of a partition key above this table become constraints of its foreign tables.
-	 * That would let this table's owner put code into requests that run as their owner.
-	 */
-	if (relation->rd_rel->relispartition)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot use sharded filter \"%s\" while it is a partition", name),
-				errhint("Use ALTER TABLE ... DETACH PARTITION."));
 	relation_close(relation, NoLock);
 	return map;
 }

@@ -3,8 +3,8 @@
  *
  * A sharded filter is a set of named filters on other servers, which are reached through
  * postgres_fdw. On the coordinator it is a partitioned table, so that DROP, GRANT, renaming and
- * pg_dump work. Each partition is a foreign table for one server's bf.shard_endpoint, and its
- * partition bound is the name of the filter on that server, such as public.blacklist_text_2_of_3.
+ * pg_dump work. Each partition is a foreign table on one server, and its partition bound is the
+ * name of the filter on that server, such as public.blacklist_text_2_of_3.
  *
  * That name holds everything that routing depends on. If the list of shards is wrong, a request
  * therefore asks for a filter that does not exist, and gets an error instead of a wrong answer.
@@ -24,12 +24,15 @@ typedef struct BfShard
 
 typedef struct BfShardMap
 {
+	Oid table; /* the partitioned table */
 	BfFamily family;
 	int count;
 	BfShard *shards;
 } BfShardMap;
 
 void bf_check_shard_count(int count);
+
+char *bf_shard_server_name(const BfShard *shard);
 
 /*
  * Reads the list from the table's partitions, and raises an error unless it is complete. The caller

@@ -1,128 +1,154 @@
 /*
- * Sends a request to a shard through postgres_fdw.
+ * A connection carries one query at a time, and several shards may share one. So the shards are
+ * asked in rounds, with one shard from each connection. Usually one round is all that it takes.
  *
- * postgres_fdw does not send the function calls of a SELECT list to the remote server. But it sends
- * a simple UPDATE as a whole, with its parameters and its RETURNING clause. So a request is an
- * UPDATE of the shard's endpoint view, which takes one round trip.
+ * A round starts the query on all of its shards but one, runs it on that one, and then collects the
+ * other replies. Running takes fewer round trips than starting and collecting, which matters most
+ * to a call that needs only one shard.
  *
- * A read-only transaction may not run an UPDATE. It sends an aggregate call instead, which is
- * slower, because postgres_fdw opens, reads and closes a cursor for it.
+ * If a shard fails while others are at work, we simply raise its error. When the transaction or
+ * savepoint is rolled back, postgres_fdw cancels their queries.
  */
 #include "postgres.h"
 
 #include "shard/request.h"
 
-#include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "foreign/foreign.h"
-#include "miscadmin.h"
-#include "tcop/utility.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/plancache.h"
-#include "utils/rel.h"
+#include "shard/fdw.h"
+#include "storage/proc.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
 
-typedef struct Destination
+/* How long an exclusive request waits for a shard before it lets go of the others. */
+#define PATIENCE "1s"
+
+struct BfAsking
 {
 	const BfShardMap *map;
-	int index;
-} Destination;
+	BfShardRequest request;
+	bool waits;              /* whether the caller has nothing to do while the shards work */
+	int current;             /* the shard to blame for an error */
+	Oid *connections;        /* for each shard that is still to be asked, or else InvalidOid */
+	BfRemoteQuery **started; /* for each shard that is at work, or else NULL */
+	char **replies;
+};
 
 static void
 name_shard_in_error(void *argument)
 {
-	const Destination *to = argument;
+	const BfAsking *asking = argument;
 
-	errcontext("shard %d of %d, filter %s", to->index + 1, to->map->count,
-			   to->map->shards[to->index].filter);
+	errcontext("shard %d of %d, filter %s", asking->current + 1, asking->map->count,
+			   asking->map->shards[asking->current].filter);
 }
 
-/* Builds the text array {operation, filter, arguments...}. */
-static Datum
-request_array(const BfShard *shard, const BfShardRequest *request)
+static List *
+parameters_for(const BfAsking *asking, int shard)
 {
-	Datum *words = palloc((2 + list_length(request->arguments)) * sizeof(Datum));
-	int count = 0;
-	ListCell *cell;
+	const BfShardRequest *request = &asking->request;
+	List *parameters = lcons(asking->map->shards[shard].filter, list_copy(request->arguments));
 
-	words[count++] = CStringGetTextDatum(request->operation);
-	words[count++] = CStringGetTextDatum(shard->filter);
-	foreach (cell, request->arguments)
-		words[count++] = CStringGetTextDatum(lfirst(cell));
-	return PointerGetDatum(construct_array(words, count, TEXTOID, -1, false, TYPALIGN_INT));
+	return request->shares != NULL ? lappend(parameters, bf_share_text(request->shares, shard))
+								   : parameters;
 }
 
-static char *
-statement_for(const BfShard *shard, bool as_query)
+/* Returns the indexes of the next round's shards, or NIL if all have been asked. */
+static List *
+choose_round(BfAsking *asking)
 {
-	char *table = quote_qualified_identifier(get_namespace_name(get_rel_namespace(shard->table)),
-											 get_rel_name(shard->table));
+	List *shards = NIL;
+	List *busy = NIL;
 
-	return as_query ? psprintf("SELECT bf.shard_query(shard, $1, $2) FROM %s", table)
-					: psprintf("UPDATE %s SET request = $1, hashes = $2 RETURNING reply", table);
+	for (int i = 0; i < asking->map->count; i++)
+		if (OidIsValid(asking->connections[i]) && !list_member_oid(busy, asking->connections[i]))
+		{
+			shards = lappend_int(shards, i);
+			busy = lappend_oid(busy, asking->connections[i]);
+			asking->connections[i] = InvalidOid;
+		}
+	return shards;
 }
 
-/*
- * Checks that postgres_fdw will run the aggregate on the shard. If it ran here, it would look for
- * the shard's filter on the coordinator.
- */
 static void
-check_shipped(SPIPlanPtr prepared)
+start_round(BfAsking *asking, const List *shards)
 {
-	CachedPlan *plan = SPI_plan_get_cached_plan(prepared);
-	bool shipped = IsA(linitial_node(PlannedStmt, plan->stmt_list)->planTree, ForeignScan);
+	const char *query = asking->request.query;
 
-	ReleaseCachedPlan(plan, NULL);
-	if (!shipped)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot reach a shard from a read-only transaction"),
-				errdetail("postgres_fdw does not send this extension's functions to that server."),
-				errhint("Use ALTER SERVER ... OPTIONS (extensions 'bloomfilter')."));
+	/* The first shard comes last, so that of several shards that fail, we report the first. */
+	for (int i = list_length(shards) - 1; i >= 0; i--)
+	{
+		int shard = asking->current = list_nth_int(shards, i);
+		Oid table = asking->map->shards[shard].table;
+
+		if (asking->waits && i == 0)
+			asking->replies[shard] = bf_remote_run(table, query, parameters_for(asking, shard));
+		else
+			asking->started[shard] = bf_remote_start(table, query, parameters_for(asking, shard));
+	}
 }
 
-static char *
-run_request(const BfShard *shard, const BfShardRequest *request)
+static void
+finish_round(BfAsking *asking)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	bool as_query = XactReadOnly && !request->changes;
-	Oid types[] = {TEXTARRAYOID, BYTEAOID};
-	char *reply = NULL;
-
-	SPI_connect();
-
-	Datum values[] = {request_array(shard, request), PointerGetDatum(request->hashes)};
-	/* A generic plan sends the hashes as a parameter, not as a literal for the shard to parse. */
-	SPIPlanPtr plan = SPI_prepare_cursor(statement_for(shard, as_query), lengthof(types), types,
-										 CURSOR_OPT_GENERIC_PLAN);
-
-	if (as_query)
-		check_shipped(plan);
-	SPI_execute_plan(plan, values, request->hashes != NULL ? "  " : " n", false, 0);
-	if (SPI_processed == 1 && SPI_tuptable != NULL)
-		reply = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
-	if (reply == NULL)
-		ereport(ERROR, errcode(ERRCODE_FDW_ERROR), errmsg("a shard gave no reply"),
-				errhint("Its foreign table must stand for the view bf.shard_endpoint."));
-	reply = MemoryContextStrdup(caller, reply);
-	SPI_finish();
-	return reply;
+	for (int i = 0; i < asking->map->count; i++)
+		if (asking->started[i] != NULL)
+		{
+			asking->current = i;
+			asking->replies[i] = bf_remote_finish(asking->started[i]);
+			asking->started[i] = NULL;
+		}
 }
 
-/* A shard without the extension reports only that a relation is missing, so we add a hint. */
-static char *
-run_request_with_hint(const BfShard *shard, const BfShardRequest *request)
+/* Leaves the last round unfinished. */
+static void
+start_rounds(BfAsking *asking)
+{
+	const BfShares *shares = asking->request.shares;
+	List *round;
+
+	for (int i = 0; i < asking->map->count; i++)
+		if (shares == NULL || bf_share_size(shares, i) > 0)
+		{
+			asking->current = i;
+			asking->connections[i] = bf_remote_connection(asking->map->shards[i].table);
+		}
+	while ((round = choose_round(asking)) != NIL)
+	{
+		finish_round(asking);
+		start_round(asking, round);
+	}
+}
+
+/* A shard that lacks the extension, or has an old one, reports only that a name is unknown. */
+static void
+explain_missing_extension(ErrorData *error, const BfAsking *asking)
+{
+	const BfShard *shard = &asking->map->shards[asking->current];
+
+	if (error->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA && strstr(error->message, "\"bf\"") != NULL)
+		error->hint = psprintf("Run CREATE EXTENSION bloomfilter in the database of server \"%s\".",
+							   bf_shard_server_name(shard));
+	if (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION && asking->request.is_new_in_1_1)
+	{
+		error->sqlerrcode = ERRCODE_FEATURE_NOT_SUPPORTED;
+		error->message = psprintf("this call needs bloomfilter 1.1 or later on server \"%s\"",
+								  bf_shard_server_name(shard));
+		error->hint = "Install it there, and run ALTER EXTENSION bloomfilter UPDATE.";
+	}
+}
+
+/* Runs a step, and makes its errors say which shard they came from. */
+static void
+run_step(BfAsking *asking, void (*step)(BfAsking *))
 {
 	MemoryContext caller = CurrentMemoryContext;
-	const char *server = GetForeignServer(GetForeignTable(shard->table)->serverid)->servername;
-	char *volatile reply = NULL;
+	ErrorContextCallback context = {error_context_stack, name_shard_in_error, asking};
 
 	PG_TRY();
 	{
-		reply = run_request(shard, request);
+		error_context_stack = &context;
+		step(asking);
+		error_context_stack = context.previous;
 	}
 	PG_CATCH();
 	{
@@ -130,62 +156,96 @@ run_request_with_hint(const BfShard *shard, const BfShardRequest *request)
 
 		ErrorData *error = CopyErrorData();
 
-		if (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE &&
-			strstr(error->message, "bf.shard_endpoint") != NULL)
-			error->hint = psprintf(
-				"Run CREATE EXTENSION bloomfilter in the database of server \"%s\".", server);
 		FlushErrorState();
+		explain_missing_extension(error, asking);
 		ReThrowError(error);
 	}
 	PG_END_TRY();
-	return reply;
 }
 
-/* Locks the foreign table, so that its name and its owner cannot change, and returns the owner. */
-static Oid
-lock_foreign_table(const BfShard *shard)
+static BfAsking *
+start_asking(const BfShardMap *map, const BfShardRequest *request, bool waits)
 {
-	Relation table = relation_open(shard->table, AccessShareLock);
-	Oid owner = table->rd_rel->relowner;
+	BfAsking *asking = palloc(sizeof(BfAsking));
 
-	if (table->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("partition \"%s\" of a sharded filter is not a foreign table",
-					   RelationGetRelationName(table)));
-	relation_close(table, NoLock);
-	return owner;
+	*asking = (BfAsking){.map = map,
+						 .request = *request,
+						 .waits = waits,
+						 .connections = palloc0(map->count * sizeof(Oid)),
+						 .started = palloc0(map->count * sizeof(BfRemoteQuery *)),
+						 .replies = palloc0(map->count * sizeof(char *))};
+	run_step(asking, start_rounds);
+	return asking;
 }
 
-char *
-bf_shard_call(const BfShardMap *map, int index, const BfShardRequest *request)
+BfAsking *
+bf_start_asking(const BfShardMap *map, const BfShardRequest *request)
 {
-	Destination destination = {map, index};
-	ErrorContextCallback context = {error_context_stack, name_shard_in_error, &destination};
-	Oid caller;
-	int security;
+	return start_asking(map, request, false);
+}
 
-	if (request->changes)
-		PreventCommandIfReadOnly("a change to a sharded filter");
+char **
+bf_finish_asking(BfAsking *asking)
+{
+	run_step(asking, finish_round);
+	return asking->replies;
+}
 
-	/*
-	 * Switch to the foreign table's owner, so that the caller needs no user mapping, as with a
-	 * view. We do not use the filter's owner, because ALTER TABLE ... OWNER TO does not reach
-	 * partitions. After an error, the abort restores the role and the settings.
-	 */
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(lock_foreign_table(&map->shards[index]),
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+char **
+bf_ask_shards(const BfShardMap *map, const BfShardRequest *request)
+{
+	return bf_finish_asking(start_asking(map, request, true));
+}
 
-	int settings = NewGUCNestLevel();
+/* Asks in a subtransaction, whose rollback frees the shards' locks. Returns the error, if any. */
+static ErrorData *
+try_to_ask(const BfShardMap *map, const BfShardRequest *request)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
 
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
-	error_context_stack = &context;
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		bf_ask_shards(map, request);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+	return error;
+}
 
-	char *reply = run_request_with_hint(&map->shards[index], request);
+/*
+ * A call from another coordinator may hold one shard and wait for a second, while we hold the
+ * second and wait for the first. No server would see that deadlock. So we wait for only a moment,
+ * and then let go of all shards and try again, until this session's lock_timeout has passed.
+ */
+void
+bf_ask_shards_exclusively(const BfShardMap *map, const BfShardRequest *request)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	BfShardRequest impatient = *request;
+	ErrorData *error;
 
-	error_context_stack = context.previous;
-	AtEOXact_GUC(false, settings);
-	SetUserIdAndSecContext(caller, security);
-	return reply;
+	impatient.query = psprintf("SELECT pg_catalog.concat("
+							   "pg_catalog.set_config('lock_timeout', '" PATIENCE "', true), (%s),"
+							   " pg_catalog.set_config('lock_timeout', NULL, true))",
+							   request->query);
+	while ((error = try_to_ask(map, &impatient)) != NULL)
+	{
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE ||
+			(LockTimeout > 0 &&
+			 TimestampDifferenceExceeds(start, GetCurrentTimestamp(), LockTimeout)))
+			ReThrowError(error);
+		FreeErrorData(error);
+	}
 }

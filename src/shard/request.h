@@ -1,5 +1,5 @@
 /*
- * What a coordinator sends to a shard. bf.shard_endpoint, in the SQL script, receives it.
+ * Asks the shards of a filter, all at the same time.
  *
  * The coordinator reads and hashes the keys, and sends only their hashes. So no setting or encoding
  * of a shard can change a key.
@@ -8,19 +8,39 @@
 #define BF_SHARD_REQUEST_H
 
 #include "shard/map.h"
-
-/* A hash is sent as its two 64-bit halves, little-endian. */
-#define BF_SENT_HASH_SIZE 16
+#include "shard/shares.h"
 
 typedef struct BfShardRequest
 {
-	const char *operation; /* one of those that bf.shard_endpoint knows */
-	bool changes;          /* whether the operation changes the filter */
-	List *arguments;       /* a list of C strings */
-	bytea *hashes;         /* may be NULL */
+	/*
+	 * A constant query that gives one text value. Its parameters are the name of the shard's
+	 * filter, then the arguments, and then the shard's share of the hashes, if there are shares.
+	 */
+	const char *query;
+	List *arguments;        /* C strings */
+	const BfShares *shares; /* if not NULL, a shard whose share is empty is not asked */
+	bool is_new_in_1_1;     /* whether the query calls a function that release 1.0 lacks */
 } BfShardRequest;
 
-/* Runs a request on a shard, as the owner of its foreign table, and returns the reply. */
-char *bf_shard_call(const BfShardMap *map, int index, const BfShardRequest *request);
+/* Returns each shard's reply, or NULL if it was not asked. If any shard fails, so does this. */
+char **bf_ask_shards(const BfShardMap *map, const BfShardRequest *request);
+
+/*
+ * The same in two steps, between which the shards work on their own. The shares may be reused
+ * meanwhile. Both steps need the same resource owner, and the first one's memory must last.
+ */
+typedef struct BfAsking BfAsking;
+BfAsking *bf_start_asking(const BfShardMap *map, const BfShardRequest *request);
+char **bf_finish_asking(BfAsking *asking);
+
+/* Sends a request that locks the shards' filters against all other sessions. */
+void bf_ask_shards_exclusively(const BfShardMap *map, const BfShardRequest *request);
+
+/* The argument that tells a shard the family of the keys. */
+static inline char *
+bf_family_argument(const BfShardMap *map)
+{
+	return psprintf("%d", bf_family_number(map->family));
+}
 
 #endif

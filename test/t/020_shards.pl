@@ -9,7 +9,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('coordinator');
-my @shards = map { start_node("shard$_", 'log_statement = all', 'log_parameter_max_length = 0') } 1 .. 3;
+my @shards = map { start_node("shard$_", 'log_statement = all', 'log_parameter_max_length = 0', wal_level('replica')) } 1 .. 3;
 my $servers = "ARRAY['s1', 's2', 's3']";
 
 connect_shards($node, 'postgres', @shards);
@@ -79,18 +79,18 @@ is( sql(
 for my $call (qw(sharded_madd sharded_mexists))
 {
 	is_deeply(
-		statements_sent('BEGIN;' . "SELECT FROM bf.$call('urls', ${\ urls(1, 1000) });" x 2 . 'COMMIT'),
-		[ ('START UPDATE UPDATE COMMIT') x 3 ],
-		"bf.$call sends one statement a batch to each shard");
+		statements_sent("SELECT FROM bf.$call('urls', ${\ urls(1, 1000) })"),
+		[ 'START SELECT COMMIT', ('START DECLARE FETCH COMMIT') x 2 ],
+		"bf.$call sends one query to each shard");
 }
 is_deeply(
 	[ sort @{ statements_sent("SELECT bf.sharded_exists('urls', 'a')") } ],
-	[ '', '', 'START UPDATE COMMIT' ],
-	'one key goes to one shard');
-is_deeply(
-	statements_sent("BEGIN READ ONLY; SELECT FROM bf.sharded_mexists('urls', ${\ urls(1, 1000) }); COMMIT"),
-	[ ('START DECLARE FETCH CLOSE COMMIT') x 3 ],
-	'a read-only transaction uses one cursor');
+	[ '', '', 'START SELECT COMMIT' ],
+	'one key goes to one shard, without a cursor');
+like(
+	statements_sent("SELECT count(bf.sharded_mexists('urls', ${\ urls(1, 100) })) FROM generate_series(1, 30)")->[1],
+	qr/^START( DECLARE FETCH){1,20}( DECLARE FETCH CLOSE)+ COMMIT$/,
+	'a long transaction leaves only its first cursors open');
 
 my @clients = Bloom::Client->start_together(
 	$node,
@@ -105,8 +105,126 @@ is(join('', map { $_->finish } @clients), '', 'concurrent clients succeed');
 $wins += $_ for map { $_->lines } @clients;
 is($wins, 10000, 'and each key has one winner');
 
+# Locks each shard's part of the filter "spread", and gives the sessions that hold the locks.
+sub lock_shards
+{
+	my ($mode, @numbers) = @_;
+	my @holders = map { $shards[ $_ - 1 ]->background_psql('postgres') } @numbers;
+
+	$holders[$_]->query_safe("BEGIN; LOCK spread_number_$numbers[$_]_of_3 IN $mode MODE") for 0 .. $#numbers;
+	return @holders;
+}
+
+my $waiters = "pg_stat_activity WHERE wait_event_type = 'Lock'";
+
+sub wait_for_waiters
+{
+	my (@numbers) = @_;
+
+	wait_until("shard $_ has been asked", sub { sql($shards[ $_ - 1 ], "SELECT count(*) FROM $waiters") })
+	  for @numbers;
+	return;
+}
+
+# No shard can answer until all have been asked, so calls that asked them in turn would never end.
+sql($node, "SELECT bf.sharded_reserve('spread', $servers, 1e-9, 1000, 'int')");
+
+my $add_all = "SELECT true = ALL (bf.sharded_madd('spread', ${\ keys_in(1, 100) }));";
+my $find_all = "SELECT true = ALL (bf.sharded_mexists('spread', ${\ keys_in(1, 100) }));";
+
+for my $case (
+	[ $add_all, 't' ],
+	[ $find_all, 't' ],
+	[ "SELECT bf.sharded_load('spread', 'SELECT generate_series(1, 200)')", 200 ],
+	[ "BEGIN READ ONLY; SELECT bf.sharded_card('spread')", 200 ])
+{
+	my @holders = lock_shards('ACCESS EXCLUSIVE', 1 .. 3);
+	my $client = Bloom::Client->start($node, $case->[0]);
+
+	wait_for_waiters(1 .. 3);
+	$_->quit for @holders;
+	is($client->finish . join('', $client->lines), $case->[1], "all shards are asked at once: $case->[0]");
+}
+
+# One shard fails while the others are still at work. The session then tries again.
+for my $case (
+	[ 'killed', [ 2, 3 ], qr/terminating connection.*shard 2 of 3/s, sub { sql($shards[1], "SELECT pg_terminate_backend(pid) FROM $waiters") } ],
+	[ 'cancelled', [ 1 .. 3 ], qr/user request.*shard 1 of 3/s, sub { sql($shards[0], "SELECT pg_cancel_backend(pid) FROM $waiters") } ],
+	[ 'given up', [ 1 .. 3 ], qr/user request/, sub { sql($node, 'SELECT pg_cancel_backend(pid) FROM ' . $_[0]->backend) } ])
+{
+	my ($how, $locked, $error, $interrupt) = @$case;
+	my @holders = lock_shards('ACCESS EXCLUSIVE', @$locked);
+	my $client = Bloom::Client->start($node, "\\set ON_ERROR_STOP off\n$find_all SELECT 'failed'; $find_all");
+
+	wait_for_waiters(@$locked);
+	$interrupt->($client);
+	wait_until('the call has failed', sub { $client->lines });
+	$_->quit for @holders;
+	like($client->finish, $error, "$how: the call is an error");
+	is_deeply([ $client->lines ], [ 'failed', 't' ], "$how: and can be repeated");
+}
+
+my @holders = lock_shards('ACCESS EXCLUSIVE', 2, 3);
+my $retrier = Bloom::Client->start(
+	$node, qq{\\set ON_ERROR_STOP off
+	BEGIN; SAVEPOINT s; SET LOCAL statement_timeout = 300; $find_all
+	ROLLBACK TO s; SELECT 'failed'; $find_all COMMIT});
+
+wait_until('the call has timed out', sub { $retrier->lines });
+$_->quit for @holders;
+like($retrier->finish, qr/statement timeout/, 'a call times out');
+is_deeply([ $retrier->lines ], [ 'failed', 't' ], 'and can be repeated after a rollback to a savepoint');
+
+# Another coordinator's transaction has used shard 2, and goes on to use shard 1, which a clear holds.
+@holders = lock_shards('ACCESS SHARE', 2);
+
+my $clearer = Bloom::Client->start($node, "SELECT FROM bf.sharded_clear('spread'); SELECT bf.sharded_card('spread')");
+
+wait_until('the clear holds shard 1',
+	sub { sql($shards[0], "SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'") });
+cmp_ok(sql($shards[0], "SELECT bf.card('spread_number_1_of_3')"), '>', 0, 'a waiting clear lets go of the other shards');
+$_->quit for @holders;
+is($clearer->finish . join('', $clearer->lines), 0, 'and succeeds later');
+@holders = lock_shards('ACCESS SHARE', 2);
+fails_like($node, "SET lock_timeout = 1; SELECT bf.sharded_drop('spread')", qr/55P03.*shard 2 of 3/s, 'unless lock_timeout ends it');
+$_->quit for @holders;
+
+# With so little memory, each shard writes its pages several times during a load.
+my $load_all = "SELECT bf.sharded_load('loaded', 'SELECT generate_series(1, 400000)');";
+my $loaded = "bf.sharded_mexists('loaded', ${\ keys_in(1, 400000) })";
+
+sql($node, "BEGIN; SET maintenance_work_mem = '1MB'; SELECT bf.sharded_reserve('loaded', $servers, 1e-3, 400000, 'int'); $load_all COMMIT");
+crash($shards[0]);
+is(found($loaded), 400000, 'a load into a new filter survives the crash of a shard');
+
+sql($node, "SELECT bf.sharded_clear('loaded')");
+
+my $gate = $node->background_psql('postgres');
+
+$gate->query_safe('SELECT pg_advisory_lock(2)');
+
+my $loader = Bloom::Client->start(
+	$node, qq{\\set ON_ERROR_STOP off
+	SET maintenance_work_mem = '1MB';
+	SELECT bf.sharded_load('loaded', 'SELECT i FROM generate_series(1, 400000) AS i
+	                                  WHERE i <> 300000 OR pg_advisory_lock(2) IS NOT NULL');
+	SELECT 'failed'; $load_all});
+
+wait_until('the load has paused', sub { sql($node, "SELECT count(*) FROM $waiters") });
+is(sql($node, 'SELECT relid::regclass, tuples_processed FROM pg_stat_progress_copy'), 'loaded|299999', 'a load shows its progress');
+crash($shards[1]);
+$gate->quit;
+like($loader->finish, qr/ERROR.*shard 2 of 3/s, 'it fails if a shard restarts halfway');
+is_deeply([ $loader->lines ], [ 'failed', 400000 ], 'and runs again in the same session');
+crash($shards[2]);
+is(found($loaded), 400000, 'which loses no key');
+cmp_ok(abs(sql($node, "SELECT bf.sharded_card('loaded')") - 400000), '<', 8000, 'and counts them');
+cmp_ok(found("bf.sharded_mexists('loaded', ${\ keys_in(-100000, -1) })"), '<=', 130, 'at the promised rate');
+
 # A shard in trouble.
 my $probe = "SELECT bf.sharded_mexists('numbers', ${\ keys_in(1, 100) })";
+my @whole_filter_calls =
+  map { "SELECT bf.sharded_$_" } "info('numbers')", "card('numbers')", "clear('numbers')", "load('numbers', 'SELECT 1')";
 my $members = "bf.sharded_mexists('numbers', ${\ keys_in(10001, 20000) })";
 my $session = $node->background_psql('postgres', on_error_stop => 0);
 
@@ -115,7 +233,7 @@ $shards[1]->stop('immediate');
 is_deeply([ $session->query($probe) ], [ '', 1 ], 'a lost connection is an error');
 $session->quit;
 fails_like($node, $_, qr/could not connect to server "s2".*shard 2 of 3/s, 'so is a shard that is down')
-  for $probe, $probe =~ s/mexists/madd/r, "BEGIN READ ONLY; $probe";
+  for $probe, $probe =~ s/mexists/madd/r, "BEGIN READ ONLY; $probe", @whole_filter_calls;
 fails_like($node, "SELECT bf.sharded_reserve('half', $servers, 0.01, 100)", qr/s2/, 'a reserve fails');
 $shards[1]->start;
 is(sql($shards[0], "SELECT to_regclass('half_text_1_of_3')"), '', 'and leaves nothing on other shards');
@@ -123,8 +241,9 @@ is(found($members), 10000, 'the crashed shard has kept its keys');
 
 sql($shards[2], 'ALTER TABLE numbers_number_3_of_3 RENAME TO hidden');
 fails_like($node, $_, qr/42P01.*numbers_number_3_of_3/s, 'a shard that lacks its filter is an error')
-  for $probe, $probe =~ s/mexists/madd/r, "BEGIN READ ONLY; $probe", "SELECT bf.sharded_info('numbers')";
+  for $probe, $probe =~ s/mexists/madd/r, "BEGIN READ ONLY; $probe", @whole_filter_calls;
 sql($shards[2], 'ALTER TABLE hidden RENAME TO numbers_number_3_of_3');
+is(found($members), 10000, 'the failed clears have emptied no shard');
 
 # No change to the list of shards goes unnoticed.
 fails_like($node, "BEGIN; ALTER SERVER s1 OPTIONS (SET port '${\ $shards[1]->port }'); $probe",

@@ -14,7 +14,8 @@ my @named_calls = (
 	"merge('%s', public.bf_create(10))", "clear('%s')", "drop('%s')");
 my @sharded_calls = (
 	"sharded_exists('%s', 1)", "sharded_mexists('%s', ARRAY[1])", "sharded_add('%s', 1)",
-	"sharded_madd('%s', ARRAY[1])", "sharded_info('%s')", "sharded_drop('%s')");
+	"sharded_madd('%s', ARRAY[1])", "sharded_info('%s')", "sharded_drop('%s')",
+	"sharded_load('%s', 'SELECT 1')", "sharded_card('%s')", "sharded_clear('%s')");
 
 # Checks that each of the calls fails so, in one session that the settings have prepared.
 sub all_fail_like

@@ -68,6 +68,9 @@ for my $case (
 	[ "exists('w', 'key1')", "sharded_exists('w', 'key1')" ],
 	[ "mexists('w', ARRAY['key1'])", "sharded_mexists('w', ARRAY['key1']) = '{t}'" ],
 	[ "add('w', 'a')", "sharded_add('w', 'a')" ],
+	[ "card('w')", "sharded_card('w') > 0" ],
+	[ "load('n', 'SELECT 1')", "sharded_load('n', 'SELECT 1') = 1" ],
+	[ "clear('n')", "sharded_clear('n') IS NOT NULL" ],
 	[ "drop('n')", "sharded_drop('n')" ])
 {
 	my ($wrong, $advised) = @$case;
@@ -122,9 +125,10 @@ is( sql(
 	'the update leaves a closed endpoint closed');
 
 # Privileges on the coordinator.
-sql($node, 'GRANT SELECT, INSERT ON w TO guest; ALTER TABLE w ENABLE ROW LEVEL SECURITY');
+sql($node, 'GRANT SELECT, INSERT, TRUNCATE ON w TO guest; ALTER TABLE w ENABLE ROW LEVEL SECURITY');
 fails_like($node, "SET ROLE guest; SELECT bf.sharded_$_", qr/42501.*row-level security/, "row-level security refuses $_")
-  for "exists('w', 'a')", "mexists('w', ARRAY['a'])", "add('w', 'a')", "madd('w', ARRAY['a'])", "info('w')";
+  for "exists('w', 'a')", "mexists('w', ARRAY['a'])", "add('w', 'a')", "madd('w', ARRAY['a'])", "info('w')",
+  "card('w')", "clear('w')", "load('w', 'SELECT key FROM keys')";
 is(sql($node, $all_found), 't', 'but not the owner');
 sql($node, 'ALTER TABLE w DISABLE ROW LEVEL SECURITY');
 
@@ -150,15 +154,16 @@ fails_like($node, "SET ROLE heir; $_", qr/42501/, "it cannot reach the foreign t
   for 'CREATE TRIGGER each_row BEFORE UPDATE ON w FOR EACH ROW EXECUTE FUNCTION own_trigger()',
   'ALTER TABLE w ADD CHECK (reply IS NULL)', "ALTER TABLE w ALTER reply SET DEFAULT 'a'",
   'ALTER TABLE w ADD extra int GENERATED ALWAYS AS (1) STORED', 'ALTER TABLE w ALTER reply TYPE varchar';
-fails_like(
-	$node, qq{
-	SET ROLE heir;
-	BEGIN;
-	CREATE TABLE above (LIKE w) PARTITION BY LIST (lower(shard));
-	ALTER TABLE above ATTACH PARTITION w DEFAULT;
-	$all_found},
-	qr/while it is a partition/,
-	'nor by a partition key above the table');
+is( sql(
+		$node, qq{
+		SET ROLE heir;
+		BEGIN;
+		CREATE FUNCTION own_key(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS \$\$ BEGIN RAISE 'ran'; END \$\$;
+		CREATE TABLE above (LIKE w) PARTITION BY LIST (own_key(shard));
+		ALTER TABLE above ATTACH PARTITION w DEFAULT;
+		$all_found}),
+	't',
+	'nor does a partition key above the table run');
 is(sql($node, "SET ROLE heir; SELECT bf.sharded_drop('w'), to_regclass('w_shard_1')"), 't|', 'it can drop the filter');
 is(sql($node, "SELECT to_regclass('w_text_1_of_2')"), '', 'with its shards');
 

@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Bloom::Shards;
 use Bloom::Test;
 use Config;
 use File::Copy;
@@ -181,6 +182,54 @@ my $views = join '', map { "SELECT v FROM $_ AS v ORDER BY v::text;" }
 check_values("1.0.0's SQL");
 check_dependents("1.0.0's SQL");
 
+# A sharded filter whose servers are updated one by one. Shard 1 and one coordinator are this
+# database, with 1.0.0's SQL. Shard 2 and the other coordinator are a database with the current SQL.
+create_database($node, 'current');
+connect_shards($node, $_, ($node) x 2) for 'postgres', 'current';
+sql($node, "ALTER SERVER s2 OPTIONS (SET dbname 'current')", $_) for 'postgres', 'current';
+
+my $spread_keys = keys_in(1, 100);
+my $load_spread = "SELECT bf.sharded_load('spread', 'SELECT generate_series(1, 200)')";
+
+# The library of 1.0.0 sent each request as one of these statements. It sent this hash for the key 'a'.
+sub asks_as_1_0_0
+{
+	my ($stage) = @_;
+	my $hash = q{'\x68b1219f1c509cadffb4b6b92defef7f'};
+
+	sql($node, "SELECT bf.sharded_reserve('asked', '{s1,s2}', 0.01, 100)");
+	for my $number (1, 2)
+	{
+		my $shard = "public.asked_text_${number}_of_2";
+		my $update = "UPDATE asked_shard_$number SET request = '{%s}', hashes = %s RETURNING reply;";
+		my @requests = (
+			[ "drop,$shard", 'NULL' ], [ "reserve,$shard,0.01,100,2,0,0,1", 'NULL' ],
+			[ "probe,$shard,1", $hash ], [ "add,$shard,1", $hash ], [ "info,$shard", 'NULL' ]);
+
+		like(
+			sql($node, join('', map { sprintf $update, @$_ } @requests)
+				  . "SELECT bf.shard_query(shard, '{probe,$shard,1}', $hash) FROM asked_shard_$number"),
+			qr/^true\n\nf\nt\n\(scalable,text,100,.*\)\nt$/,
+			"$stage: shard $number answers a coordinator of 1.0.0");
+	}
+	is(sql($node, "SELECT bf.sharded_exists('asked', 'a'), bf.sharded_drop('asked')"), 't|t', "$stage: which adds the same key");
+	return;
+}
+
+asks_as_1_0_0('mixed shards');
+is(sql($node, "SELECT FROM bf.sharded_reserve('spread', '{s1,s2}', 1e-9, 1000, 'int'); SELECT true = ALL (bf.sharded_madd('spread', $spread_keys))"),
+	't', "1.0.0's SQL makes a sharded filter");
+is( sql(
+		$node, qq{
+		SELECT FROM bf.sharded_attach('spread', '{s1,s2}', 'int');
+		SELECT true = ALL (bf.sharded_mexists('spread', $spread_keys)), bf.sharded_card('spread');
+		SELECT FROM bf.sharded_clear('spread');
+		SELECT true = ALL (bf.sharded_madd('spread', $spread_keys))}, 'current'),
+	"t|100\nt",
+	'an updated coordinator probes, counts, clears and adds to an old shard');
+fails_like($node, $load_spread, qr/0A000: this call needs bloomfilter 1.1 or later on server "s1".*HINT: .*ALTER EXTENSION/s,
+	'but cannot load it', 'current');
+
 my $rows_before = sql($node, $views);
 
 sql($node, 'ALTER EXTENSION bloomfilter UPDATE');
@@ -191,6 +240,9 @@ finds_nothing(
 	'SELECT description FROM public_objects'
 	  . ' WHERE description IS DISTINCT FROM pg_describe_object(classid, objid, 0)',
 	'updated: every public object is still there');
+is(sql($node, "$load_spread; SELECT bf.sharded_card('spread')", $_), "200\n200", "updated: the coordinator in $_ loads the filter")
+  for 'current', 'postgres';
+asks_as_1_0_0('updated');
 
 # The old pages hold keys 1 to 1,000. One filter now grows, and the other fills to its capacity.
 sql($node, add_keys($_, 1001, 7000)) for @named;

@@ -58,6 +58,13 @@ is( sql($node, "SELECT filter, (info).key_type FROM bf.sharded_info('accounts')"
 	'the names of the shards hold the shape');
 is(sql($node, "SELECT true = ALL (bf.sharded_madd('accounts', $rows))"), 't', 'records are added');
 is( sql(
+		$node, qq{
+		SELECT FROM bf.sharded_clear('accounts');
+		SELECT FROM bf.sharded_load('accounts', \$\$SELECT key FROM (SELECT unnest($rows)) AS keys (key)\$\$);
+		SELECT true = ALL (bf.sharded_mexists('accounts', $rows))}),
+	't',
+	'or loaded');
+is( sql(
 		$node, q{
 		BEGIN READ ONLY;
 		SELECT bf.sharded_mexists('accounts', ARRAY[(1, 'user1'), (2, 'user1')]::account[]),
@@ -75,6 +82,7 @@ my $stray = q{(i, 'a') FROM generate_series(1, 50) AS i};
 
 for my $case (
 	[ "bf.sharded_add('accounts', (1, 2))", qr/42804.*Field 2/s ],
+	[ "bf.sharded_load('accounts', 'SELECT (1, 2)')", qr/42804.*Field 2/s ],
 	[ "bf.sharded_exists('accounts', 1)", qr/42804/ ],
 	[ "bf.madd('accounts_row0301_1_of_2', ARRAY(SELECT $stray))", qr/23514: a key belongs on shard 2/ ],
 	[ "bf.load('new_row0301_1_of_2', \$\$SELECT $stray\$\$)", qr/23514: a key belongs on shard 2/ ],
@@ -114,8 +122,11 @@ for my $case (
 			$node, qq{
 			SELECT FROM bf.sharded_reserve('of_$type', '{s1,s2}', 1e-9, 100, '$type');
 			SELECT FROM bf.sharded_add('of_$type', '$key'::$type);
+			SELECT bf.sharded_mexists('of_$type', ARRAY['$equal', '$other']::${type}[]);
+			SELECT FROM bf.sharded_clear('of_$type');
+			SELECT FROM bf.sharded_load('of_$type', \$\$SELECT '$key'::$type\$\$);
 			SELECT bf.sharded_mexists('of_$type', ARRAY['$equal', '$other']::${type}[])}),
-		'{t,f}',
+		"{t,f}\n{t,f}",
 		"a sharded filter of $type keys");
 }
 

@@ -33,11 +33,11 @@ static const struct
 	const char *index_hint;    /* and on an index */
 } purposes[] = {
 	[BF_TO_READ] = {AccessShareLock, ACL_SELECT, NULL,
-					"bf.sharded_exists, bf.sharded_mexists or bf.sharded_info"},
+					"bf.sharded_exists, bf.sharded_mexists, bf.sharded_card or bf.sharded_info"},
 	[BF_TO_ADD] = {RowExclusiveLock, ACL_INSERT, "an add to a named filter",
-				   "bf.sharded_add or bf.sharded_madd", "Insert rows into the table."},
-	[BF_TO_CLEAR] = {AccessExclusiveLock, ACL_TRUNCATE, "bf.clear",
-					 "bf.sharded_drop and then bf.sharded_reserve",
+				   "bf.sharded_add, bf.sharded_madd or bf.sharded_load",
+				   "Insert rows into the table."},
+	[BF_TO_CLEAR] = {AccessExclusiveLock, ACL_TRUNCATE, "bf.clear", "bf.sharded_clear",
 					 "Delete rows from the table, and then use REINDEX."},
 	[BF_TO_RESERVE] = {AccessShareLock, ACL_NO_RIGHTS, "bf.reserve", "another name",
 					   "Use another name, or ALTER INDEX and then REINDEX."},

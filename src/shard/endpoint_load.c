@@ -1,0 +1,143 @@
+/*
+ * The shard's side of bf.sharded_load.
+ *
+ * A bulk add is fast because it collects many hashes before it touches a page. They arrive in many
+ * statements, so the bulk add stays open in this session from bf.shard_load_begin, through each
+ * bf.shard_load, until bf.shard_load_end.
+ *
+ * All of those must run in one subtransaction, whose memory holds the load. So any error in them
+ * ends the load, and a load that an error has left halfway through a step is never continued.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/ilist.h"
+#include "named/load/bulk.h"
+#include "named/lookup/open.h"
+#include "shard/receive.h"
+#include "utils/memutils.h"
+
+/* The size of the steps in which a message is handed to the bulk add. */
+#define KEYS_PER_STEP 1024
+
+typedef struct Load
+{
+	dlist_node link;
+	Oid filter;
+	SubTransactionId subtransaction;
+	MemoryContext context;
+	MemoryContextCallback on_free;
+	BfBulk bulk; /* its `named` is valid only during a call */
+} Load;
+
+/* There can be several, because one connection may serve several shards. */
+static dlist_head open_loads = DLIST_STATIC_INIT(open_loads);
+
+static void
+forget_load(void *load)
+{
+	dlist_delete(&((Load *) load)->link);
+}
+
+/* An open load may have changed pages that are not in the WAL yet, so it must not be committed. */
+static void
+check_all_ended(XactEvent event, void *unused)
+{
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) &&
+		!dlist_is_empty(&open_loads))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
+				errmsg("cannot commit while the load of a shard is unfinished"));
+}
+
+static Load *
+find_load(const BfNamed *named)
+{
+	dlist_iter each;
+
+	dlist_foreach (each, &open_loads)
+	{
+		Load *load = dlist_container(Load, link, each.cur);
+
+		if (load->filter == RelationGetRelid(named->relation))
+			return load;
+	}
+	return NULL;
+}
+
+PG_FUNCTION_INFO_V1(bf_shard_load_begin);
+Datum
+bf_shard_load_begin(PG_FUNCTION_ARGS)
+{
+	static bool watches_commits = false;
+	BfFamily family = bf_receive_family(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1));
+	int memory_kb = Max(PG_GETARG_INT32(2), BF_MIN_BULK_MEMORY_KB);
+	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_ADD);
+
+	if (find_load(named) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("filter \"%s\" is already being loaded in this session",
+					   RelationGetRelationName(named->relation)));
+	bf_header_set_family(named, family);
+	if (!watches_commits)
+		RegisterXactCallback(check_all_ended, NULL);
+	watches_commits = true;
+
+	MemoryContext context =
+		AllocSetContextCreate(CurTransactionContext, "bf.shard_load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Load *load = palloc(sizeof(Load));
+
+	*load = (Load){.filter = RelationGetRelid(named->relation),
+				   .subtransaction = GetCurrentSubTransactionId(),
+				   .context = context,
+				   .on_free = {forget_load, load}};
+	bf_bulk_begin_within(&load->bulk, named, family, memory_kb);
+	dlist_push_head(&open_loads, &load->link);
+	MemoryContextRegisterResetCallback(context, &load->on_free);
+	MemoryContextSwitchTo(caller);
+	bf_commit_after(named->relation, named->relied_on);
+	bf_close(named);
+	PG_RETURN_VOID();
+}
+
+/* A relation cannot stay open between statements, so each call opens the filter again. */
+static Load *
+resume_load(const text *name)
+{
+	BfNamed *named = bf_open_existing(name, BF_TO_ADD);
+	Load *load = find_load(named);
+
+	if (load == NULL || load->subtransaction != GetCurrentSubTransactionId())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("no load of filter \"%s\" has begun in this transaction or savepoint",
+					   RelationGetRelationName(named->relation)));
+	load->bulk.named = named;
+	return load;
+}
+
+PG_FUNCTION_INFO_V1(bf_shard_load);
+Datum
+bf_shard_load(PG_FUNCTION_ARGS)
+{
+	int count;
+	const BfHash *hashes = bf_receive_hashes(PG_GETARG_BYTEA_PP(1), &count);
+	BfBulk *bulk = &resume_load(PG_GETARG_TEXT_PP(0))->bulk;
+
+	for (int start = 0; start < count; start += KEYS_PER_STEP)
+		bf_bulk_add(bulk, hashes + start, Min(count - start, KEYS_PER_STEP));
+	bf_commit_after(bulk->named->relation, bulk->named->relied_on);
+	bf_close(bulk->named);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(bf_shard_load_end);
+Datum
+bf_shard_load_end(PG_FUNCTION_ARGS)
+{
+	Load *load = resume_load(PG_GETARG_TEXT_PP(0));
+
+	bf_bulk_finish(&load->bulk);
+	bf_close(load->bulk.named);
+	MemoryContextDelete(load->context);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,45 @@
+#include "postgres.h"
+
+#include "shard/receive.h"
+
+#include "named/lookup/shard_name.h"
+#include "pg/compat.h"
+#include "shard/shares.h"
+#include "utils/builtins.h"
+
+BfFamily
+bf_receive_family(const text *filter, int number)
+{
+	if (number == BF_FAMILY_ROW)
+	{
+		const char *name = text_to_cstring(filter);
+		BfFamily family = bf_parse_shard_name(name).family;
+
+		if (bf_family_number(family) != BF_FAMILY_ROW)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"%s\" is not the name of a shard that holds rows", name));
+		return family;
+	}
+	if (number < BF_FAMILY_TEXT || number >= BF_FAMILY_COUNT || !bf_family_suits(number, false))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown key family %d", number));
+	return number;
+}
+
+BfHash *
+bf_receive_hashes(const bytea *sent, int *count)
+{
+	const uint8_t *next = (const uint8_t *) VARDATA_ANY(sent);
+	size_t size = VARSIZE_ANY_EXHDR(sent);
+
+	if (size % BF_SENT_HASH_SIZE != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%zu bytes are not a whole number of hashes", size));
+	*count = (int) (size / BF_SENT_HASH_SIZE);
+
+	BfHash *hashes = palloc(*count * sizeof(BfHash));
+
+	for (int i = 0; i < *count; i++, next += BF_SENT_HASH_SIZE)
+		hashes[i] = (BfHash){bf_load64(next), bf_load64(next + sizeof(uint64))};
+	return hashes;
+}
