@@ -30,13 +30,13 @@ for my $example (examples_tested_in('test/t/022_sharding_guide.pl'))
 	die "an example names an unknown host: $example" if $example =~ /host '[^\/]/;
 	$output .= sql($example =~ /^-- On shard (\d)/ ? $shards[ $1 - 1 ] : $node, $example) . "\n";
 }
-like($output, qr/^\{t,t\}\n\{t,f\}$/m, 'the examples give the answers shown');
+like($output, qr/^\{t,t\}\n\{t,f\}\n2$/m, 'the examples give the answers shown');
 is( sql(
 		$node, q{
-		SELECT bf.sharded_mexists('blacklist', array_agg(url)) = array_agg(bf.shard_of(url, 3) = 2)
+		SELECT true = ALL (bf.sharded_mexists('blacklist', array_agg(url))), bf.sharded_exists('blacklist', 'http://a.example')
 		FROM bad_urls}),
-	't',
-	'the keys loaded on a shard are found through the coordinator');
+	't|f',
+	'the load has replaced the keys');
 
 my $in_one_place = "(SELECT bf_agg('url' || i, 100000, 0.001) FROM generate_series(1, 30000) AS i)";
 is(sql($node, "SELECT filter = $in_one_place FROM visited"), 't', 'the united value is the one built in one place');
