@@ -119,6 +119,13 @@ typedef enum BfWork
 /* Prefetches the cells of the key that is `coming`, and sets or tests the key that is `due`. */
 typedef bool (*BfStep)(const BfFilter *filter, BfHash due, BfHash coming);
 
+/*
+ * An earlier stage of the pipeline, for a kind that must read a table to find a key's cells. It
+ * prefetches the entry of the key that is `coming`, and the cells of the key that is `due`. It
+ * returns where those lie, and the step then gets that in place of the key's hash.
+ */
+typedef BfHash (*BfLocate)(const BfFilter *filter, BfHash due, BfHash coming);
+
 typedef enum BfRoom
 {
 	BF_ROOM_LEFT,    /* the newest layer has room for the key */
@@ -226,6 +233,9 @@ struct BfKind
 	 */
 	bool (*contains)(const BfFilter *filter, BfBytes key);
 	BfStep (*choose_step)(const BfFilter *filter, BfWork work);
+
+	/* Optional too. It must return NULL for a filter for which choose_step() does. */
+	BfLocate (*choose_locate)(const BfFilter *filter);
 };
 
 /* Part of the initializer of a kind whose cells are plain bits. */

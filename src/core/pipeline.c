@@ -46,6 +46,7 @@ choose_step(BfPipeline *pipeline, const BfFilter *filter)
 	BfStep own = kind->choose_step != NULL ? kind->choose_step(filter, pipeline->work) : NULL;
 
 	pipeline->step = own != NULL ? own : plain_steps[pipeline->work];
+	pipeline->locate = kind->choose_locate != NULL ? kind->choose_locate(filter) : NULL;
 }
 
 void
@@ -53,7 +54,10 @@ bf_pipeline_fill(BfPipeline *pipeline, const BfFilter *filter, BfHash hash)
 {
 	if (pipeline->waiting++ == 0)
 		choose_step(pipeline, filter);
-	prefetch(filter, hash, pipeline->work != BF_TEST_STRANGERS);
+	if (pipeline->locate == NULL)
+		prefetch(filter, hash, pipeline->work != BF_TEST_STRANGERS);
+	else if (++pipeline->unlocated > BF_LOCATE_DELAY)
+		bf_pipeline_locate(pipeline, filter, hash);
 }
 
 void

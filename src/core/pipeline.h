@@ -15,6 +15,8 @@
 
 /* The work on this many keys takes longer than one cache miss. */
 #define BF_PIPELINE_DEPTH 16
+/* A kind that has a locate() gets this many of them to fetch what that reads. */
+#define BF_LOCATE_DELAY (BF_PIPELINE_DEPTH / 4)
 /* After this many answers, a test decides again whether to expect members or strangers. */
 #define BF_PIPELINE_SAMPLE 64
 
@@ -30,9 +32,11 @@ typedef struct BfPipeline
 {
 	BfWork work;
 	BfStep step;
-	uint32_t waiting; /* keys that have come in and not yet out */
-	uint32_t next;    /* counts the keys that have come in */
-	uint32_t found;   /* how many keys of the current sample were members */
+	BfLocate locate;    /* NULL for most kinds; its results replace the entries of `hashes` */
+	uint32_t waiting;   /* keys that have come in and not yet out */
+	uint32_t next;      /* counts the keys that have come in */
+	uint32_t unlocated; /* how many of the newest keys have yet to pass through locate() */
+	uint32_t found;     /* how many keys of the current sample were members */
 	BfHash hashes[BF_PIPELINE_DEPTH];
 	uint32_t tags[BF_PIPELINE_DEPTH];
 } BfPipeline;
@@ -40,7 +44,7 @@ typedef struct BfPipeline
 /* A key that has come out of the pipeline. */
 typedef struct BfOutcome
 {
-	BfHash hash;
+	BfHash hash;  /* meaningless for a kind that has choose_locate() */
 	uint32_t tag; /* what the caller passed to bf_pipeline_test() with this key */
 	bool found;   /* false if the work is to set keys */
 } BfOutcome;
@@ -48,6 +52,15 @@ typedef struct BfOutcome
 /* These two are the slow paths of the inline functions below. */
 void bf_pipeline_fill(BfPipeline *pipeline, const BfFilter *filter, BfHash hash);
 void bf_pipeline_adapt(BfPipeline *pipeline, const BfFilter *filter);
+
+/* Locates the oldest key that needs it. */
+BF_INLINE void
+bf_pipeline_locate(BfPipeline *pipeline, const BfFilter *filter, BfHash coming)
+{
+	BfHash *slot = &pipeline->hashes[(pipeline->next - pipeline->unlocated--) % BF_PIPELINE_DEPTH];
+
+	*slot = pipeline->locate(filter, *slot, coming);
+}
 
 /*
  * Puts a key in, and returns true if an earlier key came out. Do not use BF_SET_KEYS with a kind
@@ -65,6 +78,8 @@ bf_pipeline_push(BfPipeline *pipeline, const BfFilter *filter, BfHash hash, BfOu
 		bf_pipeline_fill(pipeline, filter, hash);
 		return false;
 	}
+	if (pipeline->locate != NULL && ++pipeline->unlocated > BF_LOCATE_DELAY)
+		bf_pipeline_locate(pipeline, filter, hash);
 	outcome->found = pipeline->step(filter, outcome->hash, hash);
 	return true;
 }
@@ -93,6 +108,8 @@ bf_pipeline_drain(BfPipeline *pipeline, const BfFilter *filter, BfOutcome *outco
 {
 	if (pipeline->waiting == 0)
 		return false;
+	if (pipeline->unlocated > 0)
+		bf_pipeline_locate(pipeline, filter, (BfHash){0});
 
 	uint32_t slot = (pipeline->next - pipeline->waiting--) % BF_PIPELINE_DEPTH;
 

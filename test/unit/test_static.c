@@ -106,6 +106,8 @@ test_ways_to_probe(void)
 		BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
 		BfOutcome outcome;
 		Slices slices = {.source.read = read_slice};
+		uint32_t drains = 0;
+		uint32_t next_drain = 0;
 
 		faults += count_lost(&filter);
 		for (uint32_t i = 0; i < 2 * filter.capacity; i++)
@@ -114,11 +116,15 @@ test_ways_to_probe(void)
 
 			faults += bf_filter_test_source(&filter, &(BfKey){.hash = hash}, &slices.source) !=
 					  holds(&filter, hash);
-			if (bf_pipeline_test(&pipeline, &filter, hash, i, &outcome))
-				faults += outcome.found != holds(&filter, outcome.hash);
+			if (bf_pipeline_test(&pipeline, &filter, hash, holds(&filter, hash), &outcome))
+				faults += outcome.found != outcome.tag;
+
+			/* This drains it when it holds 1, 2, 3 and more keys. */
+			while (i == next_drain && bf_pipeline_drain(&pipeline, &filter, &outcome))
+				faults += outcome.found != outcome.tag;
+			if (i == next_drain)
+				next_drain += ++drains;
 		}
-		while (bf_pipeline_drain(&pipeline, &filter, &outcome))
-			faults += outcome.found != holds(&filter, outcome.hash);
 		faults += slices.source.is_damaged || slices.reads != 4 * (int) filter.capacity;
 		free(slices.slice);
 		free_filter(&filter);
@@ -261,8 +267,7 @@ test_keys_that_collide(void)
 	free_filter(&filter);
 }
 
-/* Changes some bytes of a valid filter, corrects the checksum, and expects the validator's refusal.
- */
+/* Changes a number in a valid filter, corrects the checksum, and expects a refusal. */
 static void
 test_forged(const BfFilter *filter, size_t offset, uint32_t added, const char *message)
 {

@@ -103,5 +103,6 @@ const BfKind bf_static_kind = {
 	.current_rate = current_rate,
 	.prefetch = bf_ribbon_prefetch,
 	.contains = bf_ribbon_contains,
+	.choose_locate = bf_ribbon_choose_locate,
 	.choose_step = bf_ribbon_choose_step,
 };

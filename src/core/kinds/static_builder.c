@@ -96,9 +96,12 @@ static bool
 try_to_solve(BfStaticBuilder *builder, BfSystem *system)
 {
 	const BfHash *hashes = builder->hashes.memory;
-	size_t size = system->slots * sizeof(BfRow);
+	size_t size = 2 * system->slots * sizeof(uint64_t);
 
 	system->rows = memset(reserve(builder, &builder->rows, size), 0, size);
+	if (builder->hash_count < LARGE_BUCKET_KEYS &&
+		bf_system_is_crowded(system, hashes, builder->hash_count))
+		return false;
 	for (size_t done = 0; done < builder->hash_count; done += KEYS_BETWEEN_CANCEL_CHECKS)
 	{
 		builder->host.check_for_cancel();

@@ -43,7 +43,8 @@ typedef struct BfStaticBuilder
  */
 bool bf_static_begin(BfStaticBuilder *builder, BfFilter *filter, BfBuildHost host, BfError *error);
 
-/* Takes the next few hashes. All must be distinct, and come in rising order of their first half. */
+/* Takes the next few hashes. All must be distinct, and come in the order of their buckets, as
+ * sorted hashes do. */
 bool bf_static_add(BfStaticBuilder *builder, const BfHash *hashes, size_t count, BfError *error);
 
 /* Completes and prepares the filter, whose array then lies in builder->output. */

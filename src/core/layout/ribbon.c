@@ -7,28 +7,10 @@
  */
 #include "core/layout/ribbon.h"
 
-#include "core/cpu.h"
 #include "core/layout/geometry.h"
+#include "core/layout/ribbon_kernels.h"
 
 #include <inttypes.h>
-
-#ifdef BF_HAVE_AVX2
-#include <immintrin.h>
-#endif
-
-/* A key's slots lie in this many tiles, or in one less if they start at the edge of a tile. */
-#define WINDOW_TILES 5
-/* A kernel reads whole vectors, and so up to this many bytes past the last tile. */
-#define MAX_OVERREAD 30
-
-/* The tiles that hold a key's slots. */
-typedef struct Window
-{
-	uint64_t offset; /* of the first tile, in the array */
-	uint64_t coefficients;
-	uint32_t shift; /* how many slots of the first tile come before the key's */
-	uint32_t columns;
-} Window;
 
 bool
 bf_ribbon_prepare(BfLayer *layer, BfError *error)
@@ -51,6 +33,11 @@ bf_ribbon_prepare(BfLayer *layer, BfError *error)
 		return bf_fail(error, BF_BAD_DATA,
 					   "%" PRIu64 " bits do not make the table and tiles of %" PRIu64 " keys",
 					   layer->bits, layer->count);
+
+	uint64_t reach =
+		(uint64_t) BF_WINDOW_TILES * bf_wide_columns(layer) * BF_TILE_WORD_SIZE + BF_MAX_OVERREAD;
+
+	bf_first_offset_near_end(layer) = layer->bits / 8 > reach ? layer->bits / 8 - reach : 0;
 	return true;
 }
 
@@ -86,7 +73,7 @@ bf_ribbon_check_table(const BfFilter *filter, BfError *error)
 	return true;
 }
 
-BF_INLINE Window
+BF_INLINE BfWindow
 window_at(const BfLayer *layer, BfHash hash, uint64_t bucket, const uint8_t *offsets)
 {
 	uint32_t begin = bf_load32(offsets);
@@ -94,11 +81,11 @@ window_at(const BfLayer *layer, BfHash hash, uint64_t bucket, const uint8_t *off
 	uint64_t slot = begin + equation.start;
 	uint32_t columns = bf_bucket_columns(layer, bucket);
 
-	return (Window){bf_tile_offset(layer, slot / BF_TILE_SLOTS, columns), equation.coefficients,
-					slot % BF_TILE_SLOTS, columns};
+	return (BfWindow){bf_tile_offset(layer, slot / BF_TILE_SLOTS, columns), equation.coefficients,
+					  slot % BF_TILE_SLOTS, columns};
 }
 
-BF_INLINE Window
+BF_INLINE BfWindow
 find_window(const BfLayer *layer, BfHash hash)
 {
 	uint64_t bucket = bf_bucket_of(layer, hash);
@@ -106,164 +93,143 @@ find_window(const BfLayer *layer, BfHash hash)
 	return window_at(layer, hash, bucket, layer->data + bucket * BF_OFFSET_SIZE);
 }
 
-BF_INLINE size_t
-tile_size(Window window)
-{
-	return (size_t) window.columns * BF_TILE_WORD_SIZE;
-}
-
 /* The size of the tiles that really hold one of the key's slots. */
 static size_t
-needed_size(Window window)
+needed_size(BfWindow window)
 {
-	return (WINDOW_TILES - (window.shift == 0)) * tile_size(window);
+	return (BF_WINDOW_TILES - (window.shift == 0)) * bf_tile_size(window);
 }
-
-/* The coefficients for the first four tiles, 16 bits for each, and those for the fifth. */
-BF_INLINE uint64_t
-first_coefficients(Window window)
-{
-	return window.coefficients << window.shift;
-}
-
-BF_INLINE uint64_t
-last_coefficients(Window window)
-{
-	return window.coefficients >> 1 >> (63 - window.shift);
-}
-
-/*
- * The kernels. Each masks the five tiles with their coefficients, and takes the exclusive or of the
- * results. The parity of word j is then bit j of the exclusive or of the key's slots.
- */
-
-#define EVERY_WORD UINT64_C(0x0001000100010001)
-/* Multiplying by this moves bits 0, 16, 32 and 48 to bits 48 to 51. */
-#define GATHER_WORDS UINT64_C(0x0001000200040008)
-
-BF_INLINE bool
-matches_scalar(const uint8_t *tiles, Window window, uint64_t fingerprint)
-{
-	uint64_t masks[WINDOW_TILES];
-	uint64_t found = 0;
-
-#pragma GCC unroll 4
-	for (int i = 0; i < WINDOW_TILES - 1; i++)
-		masks[i] = (uint16_t) (first_coefficients(window) >> (BF_TILE_SLOTS * i)) * EVERY_WORD;
-	masks[WINDOW_TILES - 1] = last_coefficients(window) * EVERY_WORD;
-
-	for (size_t column = 0; column < window.columns; column += 4)
-	{
-		uint64_t sum = 0;
-
-#pragma GCC unroll 5
-		for (size_t i = 0; i < WINDOW_TILES; i++)
-			sum ^= masks[i] & bf_load64(tiles + i * tile_size(window) + column * BF_TILE_WORD_SIZE);
-		sum ^= sum >> 8;
-		sum ^= sum >> 4;
-		sum ^= sum >> 2;
-		sum ^= sum >> 1;
-		found |= (sum & EVERY_WORD) * GATHER_WORDS >> 48 << column;
-	}
-	return ((found ^ fingerprint) & bf_column_mask(window.columns)) == 0;
-}
-
-#ifdef BF_HAVE_AVX2
-/* Returns 16 columns of the exclusive or of the key's slots. */
-BF_AVX2 BF_INLINE uint64_t
-sum_columns_avx2(const uint8_t *words, Window window)
-{
-	__m256i first = _mm256_set1_epi64x((long long) first_coefficients(window));
-	__m256i sum = _mm256_and_si256(
-		_mm256_set1_epi16((short) last_coefficients(window)),
-		_mm256_loadu_si256((const __m256i *) (words + (WINDOW_TILES - 1) * tile_size(window))));
-
-#pragma GCC unroll 4
-	for (size_t i = 0; i < WINDOW_TILES - 1; i++)
-	{
-		/* This copies bytes 2i and 2i + 1 to every word. */
-		__m256i mask = _mm256_shuffle_epi8(first, _mm256_set1_epi16((short) (0x0100 + 0x0202 * i)));
-		__m256i tile = _mm256_loadu_si256((const __m256i *) (words + i * tile_size(window)));
-
-		sum = _mm256_xor_si256(sum, _mm256_and_si256(mask, tile));
-	}
-
-	/* Fold each word's parity into its sign, and collect the signs. */
-	sum = _mm256_xor_si256(sum, _mm256_slli_epi16(sum, 8));
-	sum = _mm256_xor_si256(sum, _mm256_slli_epi16(sum, 4));
-	sum = _mm256_xor_si256(sum, _mm256_slli_epi16(sum, 2));
-	sum = _mm256_xor_si256(sum, _mm256_slli_epi16(sum, 1));
-	return (uint32_t) _mm_movemask_epi8(
-		_mm_packs_epi16(_mm256_castsi256_si128(sum), _mm256_extracti128_si256(sum, 1)));
-}
-
-BF_AVX2 BF_INLINE bool
-matches_avx2(const uint8_t *tiles, Window window, uint64_t fingerprint)
-{
-	uint64_t found = sum_columns_avx2(tiles, window);
-
-	for (size_t column = 16; __builtin_expect(column < window.columns, false); column += 16)
-		found |= sum_columns_avx2(tiles + column * BF_TILE_WORD_SIZE, window) << column;
-	return _bzhi_u64(found ^ fingerprint, window.columns) == 0;
-}
-#endif
 
 /* Tests tiles that are not followed by all the memory that a kernel reads. */
 static bool
-copy_matches(const uint8_t *tiles, Window window, uint64_t fingerprint)
+copy_matches(const uint8_t *tiles, BfWindow window, uint64_t fingerprint)
 {
-	uint8_t copy[WINDOW_TILES * BF_MAX_COLUMNS * BF_TILE_WORD_SIZE + MAX_OVERREAD];
+	uint8_t copy[(size_t) BF_WINDOW_TILES * BF_MAX_COLUMNS * BF_TILE_WORD_SIZE + BF_MAX_OVERREAD];
+	size_t size = needed_size(window);
 
-	memcpy(copy, tiles, needed_size(window));
-	memset(copy + needed_size(window), 0,
-		   WINDOW_TILES * tile_size(window) + MAX_OVERREAD - needed_size(window));
-	return matches_scalar(copy, window, fingerprint);
+	memcpy(copy, tiles, size);
+	memset(copy + size, 0, BF_WINDOW_TILES * bf_tile_size(window) + BF_MAX_OVERREAD - size);
+	return bf_window_matches_scalar(copy, window, fingerprint);
 }
 
 BF_INLINE bool
-is_near_end(const BfLayer *layer, Window window)
+is_near_end(const BfLayer *layer, BfWindow window)
 {
-	return __builtin_expect(
-		window.offset + WINDOW_TILES * tile_size(window) + MAX_OVERREAD > layer->bits / 8, false);
+	return __builtin_expect(window.offset >= bf_first_offset_near_end(layer), false);
 }
 
+/* The window comes in pieces, so that the callers' fast paths need not put it in memory. */
 static __attribute__((noinline)) bool
-test_near_end(const BfLayer *layer, BfHash hash)
+test_near_end(const BfLayer *layer, uint64_t offset, uint64_t coefficients, uint32_t shift,
+			  uint32_t columns, uint64_t fingerprint)
 {
-	Window window = find_window(layer, hash);
+	BfWindow window = {offset, coefficients, shift, columns};
 
 	/* Only a table that nobody checked can point past the end, and "maybe" loses no key. */
-	return window.offset + needed_size(window) > layer->bits / 8 ||
-		   copy_matches(layer->data + window.offset, window, hash.second);
+	return offset + needed_size(window) > layer->bits / 8 ||
+		   copy_matches(layer->data + offset, window, fingerprint);
 }
 
 BF_INLINE void
-prefetch_window(const BfLayer *layer, Window window)
+prefetch_window(const BfLayer *layer, BfWindow window)
 {
-	bf_prefetch_bytes(layer->data + window.offset, WINDOW_TILES * tile_size(window));
+	const uint8_t *tiles = layer->data + window.offset;
+	size_t size = BF_WINDOW_TILES * bf_tile_size(window);
+
+	/* Up to 16 columns, these four are at most a cache line apart, and span all that is read. */
+	if (__builtin_expect(window.columns > BF_VECTOR_COLUMNS, false))
+		bf_prefetch_bytes(tiles, size);
+	else
+	{
+		bf_prefetch(tiles);
+		bf_prefetch(tiles + 2 * bf_tile_size(window));
+		bf_prefetch(tiles + 4 * bf_tile_size(window));
+		bf_prefetch(tiles + 4 * bf_tile_size(window) + BF_MAX_OVERREAD + 1);
+	}
 }
 
+/*
+ * Finding a window takes as long as testing it, so the pipeline finds it only once, and keeps each
+ * key's window in place of its hash. The first half is the coefficients, and the second has these
+ * fields. An offset fits, because a value is smaller than 2^29 bytes.
+ */
+#define MAX_PACKED_COLUMNS 30
+#define PACKED_NARROW_AT 30
+#define PACKED_SHIFT_AT 31
+#define PACKED_OFFSET_AT 35
+
+BF_INLINE BfHash
+pack(const BfLayer *layer, BfWindow window, BfHash hash)
+{
+	uint64_t is_narrow = bf_wide_columns(layer) - window.columns;
+
+	return (BfHash){window.coefficients, window.offset << PACKED_OFFSET_AT |
+											 (uint64_t) window.shift << PACKED_SHIFT_AT |
+											 is_narrow << PACKED_NARROW_AT |
+											 (hash.second & bf_column_mask(MAX_PACKED_COLUMNS))};
+}
+
+BF_INLINE BfWindow
+unpack(const BfLayer *layer, BfHash packed)
+{
+	return (BfWindow){packed.second >> PACKED_OFFSET_AT, packed.first,
+					  (packed.second >> PACKED_SHIFT_AT) % BF_TILE_SLOTS,
+					  bf_wide_columns(layer) - (packed.second >> PACKED_NARROW_AT & 1)};
+}
+
+BF_INLINE BfHash
+locate(const BfLayer *layer, BfHash due, BfHash coming)
+{
+	BfWindow window = find_window(layer, due);
+
+	bf_prefetch(layer->data + bf_bucket_of(layer, coming) * BF_OFFSET_SIZE);
+	prefetch_window(layer, window);
+	return pack(layer, window, due);
+}
+
+/* Tells the compiler that the kernel needs no loop. */
+BF_INLINE BfWindow
+in_one_vector(BfWindow window)
+{
+	if (window.columns > BF_VECTOR_COLUMNS)
+		__builtin_unreachable();
+	return window;
+}
+
+/* Defines the functions that are compiled once for each kernel. */
 #define DEFINE_TESTS(TARGET, kernel)                                                               \
-	TARGET BF_INLINE bool test_inline_##kernel(const BfLayer *layer, BfHash hash)                  \
+	TARGET BF_INLINE bool test_window_##kernel(const BfLayer *layer, BfWindow window,              \
+											   uint64_t fingerprint)                               \
 	{                                                                                              \
-		Window window = find_window(layer, hash);                                                  \
-		return is_near_end(layer, window)                                                          \
-				   ? test_near_end(layer, hash)                                                    \
-				   : matches_##kernel(layer->data + window.offset, window, hash.second);           \
+		if (is_near_end(layer, window))                                                            \
+			return test_near_end(layer, window.offset, window.coefficients, window.shift,          \
+								 window.columns, fingerprint);                                     \
+		return bf_window_matches_##kernel(layer->data + window.offset, window, fingerprint);       \
 	}                                                                                              \
 	TARGET static bool test_##kernel(const BfLayer *layer, BfHash hash)                            \
 	{                                                                                              \
-		return test_inline_##kernel(layer, hash);                                                  \
+		return test_window_##kernel(layer, find_window(layer, hash), hash.second);                 \
+	}                                                                                              \
+	TARGET static BfHash locate_##kernel(const BfFilter *filter, BfHash due, BfHash coming)        \
+	{                                                                                              \
+		return locate(filter->layers, due, coming);                                                \
 	}                                                                                              \
 	TARGET static bool step_##kernel(const BfFilter *filter, BfHash due, BfHash coming)            \
 	{                                                                                              \
-		prefetch_window(filter->layers, find_window(filter->layers, coming));                      \
-		return test_inline_##kernel(filter->layers, due);                                          \
+		return test_window_##kernel(filter->layers, unpack(filter->layers, due), due.second);      \
+	}                                                                                              \
+	TARGET static bool short_step_##kernel(const BfFilter *filter, BfHash due, BfHash coming)      \
+	{                                                                                              \
+		return test_window_##kernel(filter->layers, in_one_vector(unpack(filter->layers, due)),    \
+									due.second);                                                   \
 	}
 
 DEFINE_TESTS(, scalar)
 #ifdef BF_HAVE_AVX2
 DEFINE_TESTS(BF_AVX2, avx2)
+#define CHOOSE(name) (bf_use_avx2 ? name##_avx2 : name##_scalar)
+#else
+#define CHOOSE(name) name##_scalar
 #endif
 
 bool
@@ -292,7 +258,7 @@ bf_ribbon_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey 
 		return true;
 	}
 
-	Window window = window_at(layer, key->hash, bucket, offsets);
+	BfWindow window = window_at(layer, key->hash, bucket, offsets);
 
 	return copy_matches(source->read(source, layer, window.offset, needed_size(window)), window,
 						key->hash.second);
@@ -304,12 +270,17 @@ bf_ribbon_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bo
 	prefetch_window(layer, find_window(layer, hash));
 }
 
+BfLocate
+bf_ribbon_choose_locate(const BfFilter *filter)
+{
+	return bf_wide_columns(filter->layers) <= MAX_PACKED_COLUMNS ? CHOOSE(locate) : NULL;
+}
+
 BfStep
 bf_ribbon_choose_step(const BfFilter *filter, BfWork work)
 {
-#ifdef BF_HAVE_AVX2
-	if (bf_use_avx2)
-		return step_avx2;
-#endif
-	return step_scalar;
+	/* The usual error rates need only one vector, and so get a step without a loop. */
+	if (bf_wide_columns(filter->layers) <= BF_VECTOR_COLUMNS)
+		return CHOOSE(short_step);
+	return bf_wide_columns(filter->layers) <= MAX_PACKED_COLUMNS ? CHOOSE(step) : NULL;
 }

@@ -9,7 +9,7 @@
  *
  * A large system of such equations needs many spare slots, but one of a thousand needs only a few.
  * So the keys are divided into buckets of that size, and the array begins with a table that says
- * where each bucket's slots start. If a bucket's equations contradict each other, it gets another
+ * where each bucket's slots start. If a bucket's equations are not independent, it gets another
  * slot, and its new size gives all of its keys new equations.
  *
  * Bit j of every slot is called column j. Most error rates lie between two powers of 2, so the
@@ -40,6 +40,8 @@
 #define bf_wide_tiles(layer) ((layer)->extra)
 #define bf_bucket_count(layer) ((layer)->derived[0])
 #define bf_slot_count(layer) ((layer)->derived[1])
+/* From this offset in the array on, a kernel could read past its end. */
+#define bf_first_offset_near_end(layer) ((layer)->derived[2])
 
 /* The slots whose exclusive or must be a key's fingerprint. */
 typedef struct BfEquation
@@ -64,12 +66,6 @@ BF_INLINE uint64_t
 bf_column_mask(uint32_t columns)
 {
 	return (UINT64_C(1) << columns) - 1;
-}
-
-BF_INLINE uint64_t
-bf_fingerprint(BfHash hash, uint32_t columns)
-{
-	return hash.second & bf_column_mask(columns);
 }
 
 /* The key's equation in a bucket of this many slots, which must be at least BF_RIBBON_WIDTH. */
@@ -119,6 +115,7 @@ bool bf_ribbon_test(const BfFilter *filter, const BfLayer *layer, const BfKey *k
 bool bf_ribbon_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
 						   BfSource *source);
 void bf_ribbon_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells);
+BfLocate bf_ribbon_choose_locate(const BfFilter *filter);
 BfStep bf_ribbon_choose_step(const BfFilter *filter, BfWork work);
 
 #endif

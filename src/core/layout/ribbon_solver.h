@@ -14,20 +14,21 @@
 
 #include "core/layout/ribbon.h"
 
-typedef struct BfRow
-{
-	uint64_t coefficients; /* 0 if the row is free */
-	uint64_t fingerprint;
-} BfRow;
-
 typedef struct BfSystem
 {
-	BfRow *rows; /* one for each slot, all zero at first */
+	/* The coefficients of each row, and then the fingerprint of each. A free row has zeros. */
+	uint64_t *rows;
 	uint64_t slots;
 	uint32_t columns;
 } BfSystem;
 
-/* Adds the equations of some keys. Returns false if they contradict those that came before. */
+/*
+ * Whether some stretch of slots has more equations than slots, so that bf_system_add() would fail.
+ * That is the usual cause, and it is found in a fraction of the time. The rows must all be free.
+ */
+bool bf_system_is_crowded(const BfSystem *system, const BfHash *hashes, size_t count);
+
+/* Adds the equations of some keys. Returns false if one of them is a sum of others. */
 bool bf_system_add(const BfSystem *system, const BfHash *hashes, size_t count);
 
 /*
