@@ -74,11 +74,17 @@ SELECT * FROM run('TABLE grouped');
 SET enable_hashagg = off;
 SELECT * FROM run('TABLE grouped');
 
--- Those files go when the query ends, even if it did not read them, or failed.
+-- Those files go when the query ends, even if it did not read them, failed or was cancelled.
 SELECT part FROM grouped WHERE fixed @> 2 AND static @> 2 LIMIT 1;
 RESET enable_hashagg;
 SELECT bf_cardinality(bf_static_agg(i)) / min(i - i) FROM keys;
+SET statement_timeout = '300ms';
+SELECT bf_static_agg(i + n) IS NULL FROM keys, generate_series(0, 1000000000, 100000) n;
+RESET statement_timeout;
 SELECT temporary_files();
+
+-- A worker drops repeated keys from its file too.
+SELECT bf_cardinality(bf_static_agg(i % 20000)) FROM keys, (VALUES (1), (2), (3)) thrice;
 
 -- A small state is sent whole.
 SET work_mem = '64MB';

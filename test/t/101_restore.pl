@@ -27,7 +27,7 @@ CREATE INDEX ON articles (id) WHERE tag_filter @> 'tag 7';
 INSERT INTO articles SELECT i, ARRAY['tag ' || i, 'all'] FROM generate_series(1, 100) AS i;
 
 CREATE MATERIALIZED VIEW summary AS
-SELECT bf_agg(id) AS ids, bf_agg(id, 100000, 0.001) AS roomy,
+SELECT bf_agg(id) AS ids, bf_agg(id, 100000, 0.001) AS roomy, bf_static_agg(id) AS static_ids,
 	bf_union_agg(tag_filter) FILTER (WHERE id <= 5) AS first_tags
 FROM articles;
 CREATE VIEW shared AS SELECT (ids | ids) & ids AS ids, (bf_info(roomy)).capacity FROM summary;

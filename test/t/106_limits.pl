@@ -92,6 +92,9 @@ my %bounded = (
 	'2,000 groups of 250 kB' => q{
 		SELECT count(*) FILTER (WHERE f @> part + 2000) = 2000
 		FROM (SELECT part, bf_agg(i, 100000, 1e-4) AS f FROM keys GROUP BY part) AS groups},
+	'5 million distinct keys, whose hashes take 80 MB' => q{
+		SELECT bf_cardinality(bf_static_agg(i)) = 5000000 AND bf_agg(i) @> 5000000
+		FROM (SELECT generate_series(1, 5000000)) AS keys (i)},
 	'a stored filter of 90 MB' => q{
 		SET bloomfilter.cache_size = '16MB';
 		SELECT count(*) = 1 FROM lists, generate_series(1, 15000) AS i WHERE f @> i},
@@ -102,5 +105,59 @@ my %bounded = (
 		       AND bf.exists('large', 5000000)},
 );
 is(sql($node, "$capped $bounded{$_}"), 't', "within the cap: $_") for sort keys %bounded;
+
+is(sql($node, "LOAD 'bloomfilter'; SHOW bloomfilter.max_distinct_keys"),
+	'0', 'by default only the size of a value limits the distinct keys');
+
+# Finds the key of 16 bytes that has a given hash, by running MurmurHash3 backward.
+sub key_with_hash
+{
+	my ($first, $second) = @_;
+	use integer;
+	no warnings 'portable';
+
+	my $right = sub { ($_[0] >> $_[1]) & ((1 << (64 - $_[1])) - 1) };
+	my $rotate_right = sub { $right->(@_) | $_[0] << (64 - $_[1]) };
+	my $divide = sub {
+		my ($value, $odd) = @_;
+		my $inverse = $odd;
+
+		$inverse *= 2 - $odd * $inverse for 1 .. 5;
+		return $value * $inverse;
+	};
+	my ($c1, $c2, $seed) = (0x87c37b91114253d5, 0x4cf5ad432745937f, 0x626c6f6d);
+
+	$second -= $first;
+	$first -= $second;
+	for my $half ($first, $second)
+	{
+		$half = $divide->($half ^ $right->($half, 33), $_) for 0xc4ceb9fe1a85ec53, 0xff51afd7ed558ccd;
+		$half ^= $right->($half, 33);
+	}
+	$second -= $first;
+	$first -= $second;
+	$_ ^= 16 for $first, $second;
+	$second = $rotate_right->($divide->($second - 0x38495ab5, 5) - $first, 31) ^ $seed;
+	$first = $rotate_right->($divide->($first - 0x52dce729, 5) - $seed, 27) ^ $seed;
+	return unpack 'H*', pack 'q<2', $divide->($rotate_right->($divide->($first, $c2), 31), $c1),
+	  $divide->($rotate_right->($divide->($second, $c1), 33), $c2);
+}
+
+# All of these hashes have a first half of 0, so they share one part of a file, one bin of the sort
+# and one bucket of a static filter.
+my $count = 40000;
+sql($node,
+	"CREATE TABLE chosen (key bytea); COPY chosen FROM STDIN;\n"
+	  . join('', map { '\\\\x' . key_with_hash(0, $_ * 7919 % $count) . "\n" } 1 .. $count)
+	  . "\\.\n");
+is(sql($node, 'SELECT (bf_info(bf_agg(key, 100000, 0.5))).fill < 0.001 FROM chosen'),
+	't', 'chosen keys all fall in one place');
+is( sql(
+		$node, qq{
+		SET work_mem = '$_';
+		SELECT bf_cardinality(static), (bf_info(fixed)).capacity, bf_contains_all(static, ARRAY(TABLE chosen))
+		FROM (SELECT bf_static_agg(key), bf_agg(key) FROM chosen, generate_series(1, 2)) AS built (static, fixed)}),
+	"$count|$count|t",
+	"they are counted and found, with a work_mem of $_") for '64kB', '64MB';
 
 done_testing();

@@ -236,6 +236,11 @@ sql($node, 'ALTER EXTENSION bloomfilter UPDATE');
 check_values('updated');
 check_dependents('updated');
 is(sql($node, $views), $rows_before, 'updated: views give the same rows');
+is( sql(
+		$node, q{
+		SELECT count(*) FROM pg_aggregate WHERE aggfnoid::text LIKE '%bf\_agg' AND aggcombinefn <> 0}),
+	3,
+	'updated: every form of bf_agg can run in parallel');
 finds_nothing(
 	'SELECT description FROM public_objects'
 	  . ' WHERE description IS DISTINCT FROM pg_describe_object(classid, objid, 0)',

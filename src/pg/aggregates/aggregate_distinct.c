@@ -9,7 +9,6 @@
 #include "pg/aggregates/aggregate.h"
 
 #include "libpq/pqformat.h"
-#include "pg/aggregates/handover.h"
 #include "pg/aggregates/sized_filter.h"
 #include "utils/memutils.h"
 
@@ -22,19 +21,13 @@ typedef struct DistinctState
 	BfHashSet hashes;
 } DistinctState;
 
-/* A serialized state is this, followed by either its hashes or a HandedList. */
+/* A serialized state is this, and then either its hashes or a file's name and lists. */
 typedef struct Partial
 {
 	double error_rate;
 	BfFamily family;
 	uint64 is_in_file;
 } Partial;
-
-typedef struct HandedList
-{
-	BfHandoverName name;
-	BfHashList list;
-} HandedList;
 
 /* Returns NULL in a window. */
 static AggState *
@@ -54,10 +47,16 @@ new_state(FunctionCallInfo fcinfo, double error_rate)
 	DistinctState *state = MemoryContextAlloc(context, sizeof(DistinctState));
 	AggState *node = aggregate_node(fcinfo);
 
-	/* AggRegisterCallback() uses this context too, but only during a call for the same group. */
-	*state = (DistinctState){.hashes = {.context = context,
-										.group = node != NULL ? node->curaggcontext : NULL,
-										.error_rate = error_rate}};
+	*state = (DistinctState){.hashes = {.context = context, .error_rate = error_rate}};
+	if (node == NULL)
+		return state;
+
+	/* AggRegisterCallback() would use this context too, but it needs the call's arguments. */
+	state->hashes.group = node->curaggcontext;
+
+	/* Citus serializes a state that the plan calls complete, and sends it to another server. */
+	if (DO_AGGSPLIT_SERIALIZE(node->aggsplit))
+		state->hashes.query = node->ss.ps.state;
 	return state;
 }
 
@@ -114,14 +113,15 @@ bf_static_agg_final(PG_FUNCTION_ARGS)
 }
 
 static void
-append_file(StringInfo bytes, BfHashSet *set, EState *query)
+append_file(StringInfo bytes, BfHashSet *set)
 {
-	HandedList handed = {0};
-	File file = bf_handover_create(query, &handed.name);
+	BfHandoverName name;
+	const List *lists = bf_hash_set_hand_over(set, &name);
+	ListCell *cell;
 
-	bf_hash_set_write(set, file, &handed.list);
-	FileClose(file);
-	appendBinaryStringInfo(bytes, (char *) &handed, sizeof(handed));
+	appendBinaryStringInfo(bytes, (char *) &name, sizeof(name));
+	foreach (cell, lists)
+		appendBinaryStringInfo(bytes, lfirst(cell), sizeof(BfHashList));
 }
 
 static void
@@ -140,19 +140,15 @@ bf_agg_distinct_serialize(PG_FUNCTION_ARGS)
 {
 	DistinctState *state = (DistinctState *) PG_GETARG_POINTER(0);
 	BfHashSet *set = &state->hashes;
-	AggState *node = aggregate_node(fcinfo);
-
-	/* If the plan did not ask for this call, another extension may send the state off the server.
-	 */
-	bool stays_in_query = node != NULL && DO_AGGSPLIT_SERIALIZE(node->aggsplit);
 	Partial partial = {set->error_rate, state->family,
-					   stays_in_query && (set->spill != NULL || set->count > MAX_HASHES_TO_SEND)};
+					   set->query != NULL &&
+						   (set->spill != NULL || set->count > MAX_HASHES_TO_SEND)};
 	StringInfoData bytes;
 
 	pq_begintypsend(&bytes);
 	appendBinaryStringInfo(&bytes, (char *) &partial, sizeof(partial));
 	if (partial.is_in_file)
-		append_file(&bytes, set, node->ss.ps.state);
+		append_file(&bytes, set);
 	else
 		append_hashes(&bytes, set);
 	PG_RETURN_BYTEA_P(pq_endtypsend(&bytes));
@@ -169,13 +165,20 @@ bf_agg_distinct_deserialize(PG_FUNCTION_ARGS)
 static void
 take_file(StringInfo bytes, BfHashSet *set, const AggState *node)
 {
-	HandedList handed;
+	BfHandoverName name;
 
 	if (node == NULL || !DO_AGGSPLIT_DESERIALIZE(node->aggsplit))
 		elog(ERROR, "an aggregate's state names a file, but does not come from this query");
-	pq_copymsgbytes(bytes, (char *) &handed, sizeof(handed));
-	handed.list.file = bf_handover_open(node->ss.ps.state, handed.name);
-	bf_hash_set_add_list(set, &handed.list);
+	pq_copymsgbytes(bytes, (char *) &name, sizeof(name));
+
+	File file = bf_handover_open(node->ss.ps.state, name);
+
+	for (BfHashList list; bytes->cursor < bytes->len;)
+	{
+		pq_copymsgbytes(bytes, (char *) &list, sizeof(list));
+		list.file = file;
+		bf_hash_set_add_list(set, &list);
+	}
 }
 
 static void

@@ -41,18 +41,24 @@ is_led_by_another(const EState *query)
 	return IsParallelWorker() && query->es_query_dsa != NULL;
 }
 
-static Directory
-directory_of(const EState *query)
+/* The processes of a query have the same settings, so they agree on the first one in the list. */
+static Oid
+choose_tablespace(void)
 {
-	int leader = is_led_by_another(query) ? MyProc->lockGroupLeader->pid : MyProcPid;
 	Oid tablespace = InvalidOid;
-	Directory directory;
 
-	/* All processes of a query have the same settings, so they agree on the first tablespace. */
 	PrepareTempTablespaces();
 	(void) GetTempTablespaces(&tablespace, 1);
-	TempTablespacePath(directory.parent,
-					   OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace);
+	return OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace;
+}
+
+static Directory
+directory_of(const EState *query, Oid tablespace)
+{
+	int leader = is_led_by_another(query) ? MyProc->lockGroupLeader->pid : MyProcPid;
+	Directory directory;
+
+	TempTablespacePath(directory.parent, tablespace);
 	join_path_components(directory.path, directory.parent,
 						 psprintf(PG_TEMP_FILE_PREFIX "%d.bloomfilter", leader));
 	return directory;
@@ -87,9 +93,9 @@ end_query(void *argument)
 }
 
 static void
-own_directory(EState *query)
+own_directory(EState *query, Oid tablespace)
 {
-	Directory directory = directory_of(query);
+	Directory directory = directory_of(query, tablespace);
 
 	if (is_led_by_another(query) || is_owned(&directory, query))
 		return;
@@ -106,7 +112,7 @@ static void
 run_query(QueryDesc *query, ScanDirection direction, uint64 count)
 {
 	if (query->plannedstmt->parallelModeNeeded)
-		own_directory(query->estate);
+		own_directory(query->estate, choose_tablespace());
 	next_run_hook(query, direction, count);
 }
 #else
@@ -114,7 +120,7 @@ static void
 run_query(QueryDesc *query, ScanDirection direction, uint64 count, bool execute_once)
 {
 	if (query->plannedstmt->parallelModeNeeded)
-		own_directory(query->estate);
+		own_directory(query->estate, choose_tablespace());
 	next_run_hook(query, direction, count, execute_once);
 }
 #endif
@@ -129,18 +135,20 @@ bf_install_handover_hook(void)
 static char *
 path_of(const Directory *directory, BfHandoverName name)
 {
-	return psprintf("%s/" INT64_FORMAT "." INT64_FORMAT "." UINT64_FORMAT, directory->path,
-					name.process, name.time, name.number);
+	return psprintf("%s/" INT64_FORMAT "." INT64_FORMAT ".%u", directory->path, name.process,
+					name.time, name.number);
 }
 
 File
 bf_handover_create(EState *query, BfHandoverName *name)
 {
-	static uint64 files_created;
-	Directory directory = directory_of(query);
+	static uint32 files_created;
 
-	*name = (BfHandoverName){MyProcPid, MyStartTimestamp, files_created++};
-	own_directory(query);
+	*name = (BfHandoverName){MyProcPid, MyStartTimestamp, files_created++, choose_tablespace()};
+
+	Directory directory = directory_of(query, name->tablespace);
+
+	own_directory(query, name->tablespace);
 	PathNameCreateTemporaryDir(directory.parent, directory.path);
 	return PathNameCreateTemporaryFile(path_of(&directory, *name), true);
 }
@@ -148,12 +156,24 @@ bf_handover_create(EState *query, BfHandoverName *name)
 File
 bf_handover_open(EState *query, BfHandoverName name)
 {
-	Directory directory = directory_of(query);
+	Directory directory = directory_of(query, name.tablespace);
 	char *path = path_of(&directory, name);
+
+	/* A worker may choose another tablespace if the leader's role has changed since it chose. */
+	own_directory(query, name.tablespace);
+
 	File file = PathNameOpenTemporaryFile(path, O_RDONLY);
 
 	if (file < 0)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not open temporary file \"%s\": %m", path));
 	return file;
+}
+
+void
+bf_handover_delete(EState *query, BfHandoverName name)
+{
+	Directory directory = directory_of(query, name.tablespace);
+
+	(void) PathNameDeleteTemporaryFile(path_of(&directory, name), true);
 }

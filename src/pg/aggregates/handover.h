@@ -17,7 +17,8 @@ typedef struct BfHandoverName
 {
 	int64 process;
 	int64 time; /* when that process began, because a later worker may get the same ID */
-	uint64 number;
+	uint32 number;
+	Oid tablespace;
 } BfHandoverName;
 
 void bf_install_handover_hook(void);
@@ -25,7 +26,10 @@ void bf_install_handover_hook(void);
 /* Creates a file that lasts until the query ends. Closing it does not delete it. */
 File bf_handover_create(EState *query, BfHandoverName *name);
 
-/* Opens a file that any process of the query has created and closed. */
+/* Opens a file that any process of the query has written. */
 File bf_handover_open(EState *query, BfHandoverName name);
+
+/* Deletes a file early. It must be closed, and its name must not have been handed over. */
+void bf_handover_delete(EState *query, BfHandoverName name);
 
 #endif

@@ -27,10 +27,11 @@ typedef struct BfSpill
 {
 	List *lists;
 	List *files;
-	uint64 listed;      /* hashes in all lists; a hash may be in several */
-	uint64 next_review; /* when `listed` reaches this, we look at how many are distinct */
-	File own_file;      /* the one of `files` that takes new lists, or -1 */
-	uint64 own_length;  /* in hashes */
+	uint64 listed;           /* hashes in all lists; a hash may be in several */
+	uint64 next_review;      /* when `listed` reaches this, we look at how many are distinct */
+	File own_file;           /* the one of `files` that takes new lists, or -1 */
+	uint64 own_length;       /* in hashes */
+	BfHandoverName own_name; /* if the set has a query */
 } BfSpill;
 
 static int max_distinct_keys = 0;
@@ -151,6 +152,13 @@ bf_hash_walk(BfHashSet *set)
 	return (BfHashWalk){.set = set};
 }
 
+BfHashWalk
+bf_rough_hash_walk(BfHashSet *set)
+{
+	sort_array(set);
+	return (BfHashWalk){.set = set, .is_rough = true};
+}
+
 static void
 free_buffers(BfHashWalk *walk)
 {
@@ -177,7 +185,7 @@ read_part(BfHashWalk *walk, int part)
 	const BfHashSet *set = walk->set;
 	size_t first = bf_hashes_before_part(set->hashes, set->count, part);
 	size_t in_array = bf_hashes_before_part(set->hashes, set->count, part + 1) - first;
-	bool is_merged = list_length(set->spill->lists) <= MAX_LISTS_TO_MERGE;
+	bool is_sorted_anew = !walk->is_rough && list_length(set->spill->lists) > MAX_LISTS_TO_MERGE;
 	size_t total = in_array;
 	ListCell *cell;
 
@@ -185,7 +193,7 @@ read_part(BfHashWalk *walk, int part)
 		total += bf_list_part_length(lfirst(cell), part);
 	reserve_buffers(walk, total);
 
-	/* The hashes so far lie in `held`. A merge moves them to the front of `spare`. */
+	/* The hashes so far lie in `held`. A merge writes to `spare`, and the two then change roles. */
 	BfHash *held = walk->buffers[0];
 	BfHash *spare = walk->buffers[1];
 	size_t count = in_array;
@@ -198,7 +206,7 @@ read_part(BfHashWalk *walk, int part)
 		size_t length = bf_list_part_length(list, part);
 
 		bf_read_hashes(list->file, list->starts[part], held + count, length);
-		if (is_merged && count > 0)
+		if (!walk->is_rough && !is_sorted_anew && count > 0)
 		{
 			BfHash *merged = spare;
 
@@ -209,8 +217,8 @@ read_part(BfHashWalk *walk, int part)
 		else
 			count += length;
 	}
-	walk->count = is_merged ? count : bf_sort_hashes(held, count, BF_PART_BITS, spare);
-	walk->hashes = is_merged ? held : spare;
+	walk->count = is_sorted_anew ? bf_sort_hashes(held, count, BF_PART_BITS, spare) : count;
+	walk->hashes = is_sorted_anew ? spare : held;
 	return total;
 }
 
@@ -264,22 +272,16 @@ begin_list(BfHashList *list, File file, uint64 position)
 		list->starts[part] = position;
 }
 
-void
-bf_hash_set_write(BfHashSet *set, File file, BfHashList *list)
-{
-	begin_list(list, file, 0);
-	for (BfHashWalk walk = bf_hash_walk(set); bf_next_hashes(&walk);)
-		extend_list(list, walk.hashes, walk.count);
-	check_count(set, list->starts[BF_PART_COUNT]);
-}
-
 static File
-create_file(void)
+create_file(BfHashSet *set, BfHandoverName *name)
 {
+	if (set->query != NULL)
+		return bf_handover_create(set->query, name);
 	PrepareTempTablespaces();
 	return OpenTemporaryFile(false);
 }
 
+/* Takes a new list in the set's own file. The list must include all hashes of the array. */
 static void
 add_own_list(BfHashSet *set, const BfHashList *list)
 {
@@ -287,6 +289,47 @@ add_own_list(BfHashSet *set, const BfHashList *list)
 	set->spill->own_file = list->file;
 	set->spill->own_length = list->starts[BF_PART_COUNT];
 	set->count = set->sorted = 0;
+}
+
+static void
+spill_array(BfHashSet *set)
+{
+	BfSpill *spill = spill_of(set);
+	BfHashList list;
+
+	begin_list(&list, spill->own_file >= 0 ? spill->own_file : create_file(set, &spill->own_name),
+			   spill->own_length);
+	extend_list(&list, set->hashes, set->count);
+	add_own_list(set, &list);
+}
+
+const List *
+bf_hash_set_hand_over(BfHashSet *set, BfHandoverName *name)
+{
+	sort_array(set);
+	if (set->count > 0)
+		spill_array(set);
+	*name = set->spill->own_name;
+	return set->spill->lists;
+}
+
+/* Replaces all lists by one, in a new file. */
+static void
+unite_lists(BfHashSet *set)
+{
+	BfHandoverName old_name = set->spill->own_name;
+	BfHandoverName name = {0};
+	BfHashList united;
+
+	begin_list(&united, create_file(set, &name), 0);
+	for (BfHashWalk walk = bf_hash_walk(set); bf_next_hashes(&walk);)
+		extend_list(&united, walk.hashes, walk.count);
+	check_count(set, united.starts[BF_PART_COUNT]);
+	forget_lists(set->spill);
+	if (set->query != NULL)
+		bf_handover_delete(set->query, old_name);
+	add_own_list(set, &united);
+	set->spill->own_name = name;
 }
 
 /*
@@ -305,27 +348,8 @@ review_lists(BfHashSet *set)
 	free_buffers(&sample);
 	if (sample.count * 2 < total || is_past_setting(estimate) ||
 		!fits_a_value(set, estimate, &ignored))
-	{
-		BfHashList united;
-
-		bf_hash_set_write(set, create_file(), &united);
-		forget_lists(set->spill);
-		add_own_list(set, &united);
-	}
+		unite_lists(set);
 	set->spill->next_review = 2 * set->spill->listed;
-}
-
-static void
-spill_array(BfHashSet *set)
-{
-	BfSpill *spill = spill_of(set);
-	BfHashList list;
-
-	begin_list(&list, spill->own_file >= 0 ? spill->own_file : create_file(), spill->own_length);
-	extend_list(&list, set->hashes, set->count);
-	add_own_list(set, &list);
-	if (spill->listed >= spill->next_review)
-		review_lists(set);
 }
 
 static size_t
@@ -352,6 +376,8 @@ bf_hash_set_make_room(BfHashSet *set)
 	if (capacity <= set->capacity + set->capacity / 4)
 	{
 		spill_array(set);
+		if (set->spill->listed >= set->spill->next_review)
+			review_lists(set);
 		return;
 	}
 	set->hashes = set->hashes != NULL ? repalloc_huge(set->hashes, capacity * sizeof(BfHash))

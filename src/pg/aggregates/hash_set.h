@@ -11,10 +11,10 @@
 #ifndef BF_PG_AGGREGATES_HASH_SET_H
 #define BF_PG_AGGREGATES_HASH_SET_H
 
-#include "nodes/execnodes.h"
+#include "pg/aggregates/handover.h"
 #include "pg/aggregates/hash_file.h"
 
-/* Initialize the first three fields, and leave the others zero. */
+/* Initialize the first four fields, and leave the others zero. */
 typedef struct BfHashSet
 {
 	MemoryContext context;
@@ -23,6 +23,7 @@ typedef struct BfHashSet
 	 * memory. A window has no such thing, because PostgreSQL does not tell it when its state dies.
 	 */
 	ExprContext *group;
+	EState *query;     /* only in a partial aggregate, whose file must last as long as this query */
 	double error_rate; /* of the filter to come, which limits how many keys a value can hold */
 
 	BfHash *hashes;
@@ -48,12 +49,14 @@ bf_hash_set_add(BfHashSet *set, BfHash hash)
 
 uint64 bf_hash_set_count(BfHashSet *set);
 
-/* Adds a list that another set wrote. This set must have a group, and will close the list's file.
- */
+/* Adds a list that another set wrote. This set must have a group, and will close the file. */
 void bf_hash_set_add_list(BfHashSet *set, const BfHashList *list);
 
-/* Writes all of the set to the start of a file, as one list. */
-void bf_hash_set_write(BfHashSet *set, File file, BfHashList *list);
+/*
+ * Moves all hashes of a set that has a query into its file. Returns the BfHashLists of that file,
+ * which stay the set's own.
+ */
+const List *bf_hash_set_hand_over(BfHashSet *set, BfHandoverName *name);
 
 /*
  * Visits the distinct hashes in order, many at a time, and leaves the set as it was:
@@ -67,12 +70,17 @@ typedef struct BfHashWalk
 	size_t count;
 
 	const BfHashSet *set;
+	bool is_rough;
 	int next_part;
 	BfHash *buffers[2]; /* freed at the end of the walk */
 	size_t buffer_capacity;
 } BfHashWalk;
 
 BfHashWalk bf_hash_walk(BfHashSet *set);
+
+/* A faster walk, which may repeat hashes, and puts only their first bytes in order. */
+BfHashWalk bf_rough_hash_walk(BfHashSet *set);
+
 bool bf_next_hashes(BfHashWalk *walk);
 
 #endif

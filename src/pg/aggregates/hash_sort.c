@@ -60,11 +60,11 @@ insert_all(const BfHash *from, size_t count, BfHash *to)
  * Copies the hashes into bins, by the `bits` bits that follow the equal ones. Returns where each
  * bin ends, and sets `largest` to the size of the largest.
  */
-static size_t *
+static uint32 *
 distribute(const BfHash *from, size_t count, int equal_bits, int bits, BfHash *to, size_t *largest)
 {
 	size_t bins = (size_t) 1 << bits;
-	size_t *places = palloc0(bins * sizeof(size_t));
+	uint32 *places = palloc0(bins * sizeof(uint32));
 	size_t most = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -73,7 +73,7 @@ distribute(const BfHash *from, size_t count, int equal_bits, int bits, BfHash *t
 	{
 		size_t size = places[bin];
 
-		places[bin] = start;
+		places[bin] = (uint32) start;
 		start += size;
 		most = Max(most, size);
 	}
@@ -89,7 +89,7 @@ sort_in_cache(const BfHash *from, size_t count, int equal_bits, BfHash *to)
 {
 	int bits = pg_ceil_log2_64(count);
 	size_t largest;
-	size_t *ends = distribute(from, count, equal_bits, bits, to, &largest);
+	uint32 *ends = distribute(from, count, equal_bits, bits, to, &largest);
 
 	if (largest > MAX_INSERTION_SORT)
 		for (size_t bin = 0, start = 0; start < count; start = ends[bin++])
@@ -104,7 +104,7 @@ bf_sort_hashes(BfHash *from, size_t count, int equal_bits, BfHash *to)
 {
 	if (count <= MAX_INSERTION_SORT)
 		return insert_all(from, count, to);
-	if (equal_bits + SPLIT_BITS > 64)
+	if (equal_bits + SPLIT_BITS > 64 || count > PG_UINT32_MAX)
 	{
 		quicksort(from, count);
 		return insert_all(from, count, to);
@@ -113,7 +113,7 @@ bf_sort_hashes(BfHash *from, size_t count, int equal_bits, BfHash *to)
 		return sort_in_cache(from, count, equal_bits, to);
 
 	size_t largest;
-	size_t *ends = distribute(from, count, equal_bits, SPLIT_BITS, to, &largest);
+	uint32 *ends = distribute(from, count, equal_bits, SPLIT_BITS, to, &largest);
 	size_t kept = 0;
 
 	for (size_t bin = 0, start = 0; start < count; start = ends[bin++])

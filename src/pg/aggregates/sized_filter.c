@@ -30,7 +30,7 @@ bf_fixed_filter_of(BfHashSet *set, BfFamily family)
 	BfOutcome ignored;
 
 	memset(filter->layers->data, 0, bf_filter_data_size(filter));
-	for (BfHashWalk walk = bf_hash_walk(set); bf_next_hashes(&walk);)
+	for (BfHashWalk walk = bf_rough_hash_walk(set); bf_next_hashes(&walk);)
 	{
 		for (size_t i = 0; i < walk.count; i++)
 		{
