@@ -175,6 +175,19 @@ check_pipelines(const BfFilter *before, const BfFilter *after, BfBytes material)
 	free_filter(&filter);
 }
 
+/* A filter that takes no keys can only be probed. */
+static void
+check_probes(const BfFilter *filter, BfBytes material)
+{
+	for (size_t i = 0; i < KEY_COUNT; i++)
+	{
+		BfBytes key = cut_key(filter, material, i);
+
+		REQUIRE(contains_key(filter, key) == contains_by_slices(filter, key));
+	}
+	run_pipeline(filter, BF_TEST_STRANGERS, material);
+}
+
 static void
 remove_keys(BfFilter *filter, BfBytes material)
 {
@@ -199,6 +212,13 @@ exercise(const BfFilter *filter, BfBytes material)
 
 	BfFilter before = copy_filter(filter);
 
+	if (!bf_kind_has(filter, BF_CAN_ADD))
+	{
+		check_state(&before);
+		check_probes(&before, material);
+		free_filter(&before);
+		return;
+	}
 	if (before.family == BF_FAMILY_NONE)
 		before.family = BF_FAMILY_TEXT;
 

@@ -5,6 +5,7 @@
 
 #include "../unit/owned.h"
 #include "../unit/stand_in_digest.h"
+#include "../unit/static_filters.h"
 #include "core/kinds/native.h"
 #include "named/storage/row_format.h"
 
@@ -118,6 +119,31 @@ write_compact(bool (*init)(BfFilter *, const BfRequest *, BfError *))
 	free_filter(&filter);
 }
 
+/* The larger filter has three buckets, of both widths. */
+static void
+write_static(double error_rate)
+{
+	static BfHash hashes[2100];
+	static const size_t counts[] = {1, 100, 2100};
+
+	for (size_t i = 0; i < sizeof(counts) / sizeof(counts[0]); i++)
+	{
+		for (uint64_t key = 0; key < counts[i]; key++)
+			hashes[key] = (BfHash){bf_avalanche(key), bf_avalanche(~key)};
+
+		BfFilter filter = static_filter_of(hashes, counts[i], error_rate);
+		BfBytes value = serialize(&filter);
+
+		write_seed("value", "", (BfBytes){value.data, value.size - BF_CHECKSUM_SIZE});
+		free_filter(&filter);
+	}
+
+	/* This is enough for two buckets. */
+	size_t size = 1100 * sizeof(BfHash);
+
+	write_seed("static", "00", (BfBytes){memcpy(malloc(size), hashes, size), size});
+}
+
 static void
 write_foreign(const BfFormat *format, double error_rate, int32_t expansion)
 {
@@ -144,6 +170,7 @@ main(void)
 		write_native(bf_fixed_init, error_rates[i]);
 		write_native(bf_scalable_init, error_rates[i]);
 		write_native(bf_counting_init, error_rates[i]);
+		write_static(error_rates[i]);
 		for (const BfFormat *const *format = bf_formats; *format != NULL; format++)
 		{
 			write_foreign(*format, error_rates[i], 0);
