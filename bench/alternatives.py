@@ -1,4 +1,4 @@
-"""A blacklist of 5 million URLs, kept five ways. With CHART=file, it also draws them."""
+"""A blacklist of 5 million URLs, kept six ways. With CHART=file, it also draws them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import harness
 from harness import ERROR_RATE, EXACT_JOIN, KEYS, Session, heading, report
 
 FOREIGN = {"Guava's layout": "guava", "RedisBloom's layout": "redis", "Parquet's layout": "parquet"}
-OURS = "bloomfilter"
+OURS = {"bloomfilter, fixed": "bf_agg", "bloomfilter, static": "bf_static_agg"}
 
 ROW_HEIGHT = 30
 LABEL_WIDTH = 170
@@ -27,15 +27,15 @@ class Result:
 
 
 def measure_filters(session: Session) -> list[Result]:
-    empties = {OURS: f"bf_create({KEYS}, {ERROR_RATE})"} | {
-        name: f"bf_create_for('{system}', {KEYS}, {ERROR_RATE}, 'text')"
+    builds = {name: f"{aggregate}(url, {ERROR_RATE})" for name, aggregate in OURS.items()} | {
+        name: f"bf_add_agg(bf_create_for('{system}', {KEYS}, {ERROR_RATE}, 'text'), url)"
         for name, system in FOREIGN.items()
     }
     session.run("CREATE UNLOGGED TABLE lists (id int, f bloomfilter)")
     queries, sizes = {}, {}
-    for number, (name, empty) in enumerate(empties.items()):
+    for number, (name, build) in enumerate(builds.items()):
         stored = f"(SELECT f FROM lists WHERE id = {number})"
-        session.run(f"INSERT INTO lists SELECT {number}, bf_add_agg({empty}, url) FROM blacklist")
+        session.run(f"INSERT INTO lists SELECT {number}, {build} FROM blacklist")
         sizes[name] = session.number(f"SELECT size_bytes / 1e6 FROM bf_info({stored})")
         queries[name] = f"SELECT count(*) FROM visits WHERE bf_contains({stored}, url)"
     times = session.best(queries, rounds=3)
@@ -55,7 +55,7 @@ def panel(left: int, title: str, figures: list[tuple[str, float]]) -> list[str]:
     for row, (name, figure) in enumerate(figures):
         top = 38 + row * ROW_HEIGHT
         width = math.ceil(BAR_WIDTH * figure / longest)
-        colour = "#1f6fb2" if name == OURS else "#9aa5b1"
+        colour = "#1f6fb2" if name in OURS else "#9aa5b1"
         shapes += [
             f'<rect x="{left}" y="{top}" width="{width}" height="20" fill="{colour}"/>',
             f'<text x="{left + width + 6}" y="{top + 15}">{figure:,.0f}</text>',

@@ -154,6 +154,10 @@ def against_1_0(library: str) -> None:
         "fast scan": f"SELECT count(*) FROM keys WHERE {stored} @> key",
         "bf_contains": f"SELECT count({stored} @> key) FROM keys",
         "bf_contains_each": f"SELECT count(bf_contains_each(f, ARRAY(TABLE keys))) FROM {stored} s",
+        # Most of that time goes into building the array in fresh memory, whose cost varies widely.
+        "the same, in stored batches of 100 keys": (
+            f"SELECT count(bf_contains_each({stored}, keys)) FROM batches"
+        ),
         "bf_union_agg": "SELECT pg_column_size(bf_union_agg(f)) FROM lists",
         "add and flatten": "SELECT sum(pg_column_size(f || 'new')) FROM lists",
         "to bytea and back": "SELECT sum(pg_column_size(f::bytea::bloomfilter)) FROM lists",
@@ -172,11 +176,15 @@ def against_1_0(library: str) -> None:
                 "CREATE UNLOGGED TABLE small AS SELECT bf_add(f, i::text) AS f FROM"
                 " (SELECT bf_agg(i::text, 200, 0.001) AS f FROM generate_series(-199, -1) i) one,"
                 " generate_series(1, 100000) i;"
-                "VACUUM (FREEZE, ANALYZE) keys, lists, small; SET work_mem = '256MB'"
+                "CREATE UNLOGGED TABLE batches (keys text[]);"
+                "ALTER TABLE batches ALTER keys SET STORAGE plain;"
+                "INSERT INTO batches SELECT array_agg(md5(i::text))"
+                f" FROM generate_series(1, {FULL_KEYS}) i GROUP BY i / 100;"
+                "VACUUM (FREEZE, ANALYZE) keys, lists, small, batches; SET work_mem = '256MB'"
             )
         for name, query in queries.items():
             cases = {side: side for side in sessions}
-            times = harness.best_of(cases, lambda side: cpu_seconds(sessions[side], query), 3)
+            times = harness.best_of(cases, lambda side: cpu_seconds(sessions[side], query), 9)
             note = f"{times['new'] * 1e3:.0f} ms"
             # Two runs of the same code differ by several percent.
             report(name, times["new"] / times["old"], at_most=1.05, note=note)

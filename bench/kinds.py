@@ -40,11 +40,14 @@ def self_sizing(session: Session) -> None:
     report("size / a filter made for the exact count", size / fixed_size(session), at_most=1.02)
     times = session.best({"fixed": build(FIXED), "distinct": build(DISTINCT)})
     report("time / bf_agg with a capacity", times["distinct"] / times["fixed"], at_most=2)
-    # Just past 3/4 of a power of two, the set of hashes has doubled and is at its emptiest.
-    for keys in (KEYS, 3_160_000):
+    # Just past a power of two, the array of hashes has been sorted with the largest scratch space.
+    for work_mem, keys in (("4MB", KEYS), ("1GB", KEYS), ("1GB", 2**22 + 1)):
         query = build(DISTINCT, f"(SELECT url FROM urls LIMIT {keys}) u")
-        memory = harness.peak_memory(query, warm_up=build("bf_agg(url, 10000000, 0.9)"))
-        report(f"peak memory, {keys:,} distinct keys", memory / keys, "B/key", at_most=48)
+        memory = harness.peak_memory(
+            f"SET work_mem = '{work_mem}'; {query}", warm_up=build("bf_agg(url, 10000000, 0.9)")
+        )
+        what = f"peak memory, {keys:,} distinct keys, work_mem = {work_mem}"
+        report(what, memory / keys, "B/key", at_most=48)
 
 
 def counting(session: Session) -> None:

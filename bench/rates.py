@@ -17,9 +17,9 @@ def report_rate(what: str, false_positives: float, probes: float, rate: float) -
     report(what, false_positives / expected, at_most=allowed, note=note)
 
 
-def native_filters() -> None:
-    heading("Measured rate / the rate asked for")
-    for keys, capacity, rate, probes, false_positives, lost in run_core_program("rates"):
+def native_filters(kind: str) -> None:
+    heading(f"Measured rate / the rate asked for, in {kind} filters")
+    for keys, capacity, rate, probes, false_positives, lost in run_core_program("rates", kind):
         if int(lost):
             raise RuntimeError(f"{lost} members were not found")
         what = f"p = {rate}, n = {int(capacity):,}, {keys}"
@@ -43,7 +43,8 @@ def summary_cache_example(session: Session) -> None:
 
 
 def main() -> None:
-    native_filters()
+    native_filters("fixed")
+    native_filters("static")
     with Session() as session:
         summary_cache_example(session)
 

@@ -10,12 +10,12 @@ ifdef BOOST_INCLUDE
 PEER = $(BUILD)/boost_peer.o -DWITH_BOOST -lstdc++
 endif
 
-.PHONY: speed rates
+.PHONY: speed rates static_speed
 
 speed: $(filter %.o,$(PEER)) | $(BUILD)
 	$(CC) $(CFLAGS) -o $(BUILD)/$@ bench/core/$@.c $(CORE) $(PEER) -lm
 
-rates: | $(BUILD)
+rates static_speed: | $(BUILD)
 	$(CC) $(CFLAGS) -o $(BUILD)/$@ bench/core/$@.c $(CORE) -lm
 
 # Boost chooses its instructions when it is compiled.

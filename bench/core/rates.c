@@ -7,6 +7,7 @@
 #include "core/pipeline.h"
 #include "core/layout/lanes.h"
 #include "core/kinds/native.h"
+#include "numbered_filters.h"
 
 #define URL_PREFIX "https://www.example.com/a/rather/long/path/item?id="
 #define URL_SIZE 64
@@ -15,17 +16,6 @@
 #define EXPECTED_FALSE_POSITIVES 100
 #define MIN_PROBES 1000000
 #define KEYS_IN_SMALL_FILTERS 100000
-
-typedef BfHash (*HashNumber)(uint64_t number);
-
-static BfHash
-hash_integer(uint64_t number)
-{
-	uint8_t bytes[sizeof(number)];
-
-	bf_store64(bytes, number);
-	return bf_native_hash((BfBytes){bytes, sizeof(bytes)});
-}
 
 static BfHash
 hash_url(uint64_t number)
@@ -51,33 +41,12 @@ count_found(const BfFilter *filter, HashNumber hash, uint64_t first, uint64_t co
 	return found;
 }
 
-static void
-fill(BfFilter *filter, HashNumber hash, uint64_t first)
-{
-	BfPipeline pipeline = {.work = BF_SET_KEYS};
-	BfOutcome ignored;
-
-	memset(filter->layers->data, 0, bf_filter_data_size(filter));
-	for (uint64_t i = 0; i < filter->capacity; i++)
-		bf_pipeline_push(&pipeline, filter, hash(first + i), &ignored);
-	bf_pipeline_flush(&pipeline, filter);
-}
+/* Each makes a full filter of the keys from `first` on. */
+typedef BfFilter (*Make)(HashNumber hash, uint64_t first, uint64_t capacity, double rate);
 
 static void
-measure(const char *name, HashNumber hash, uint64_t capacity, double rate)
+measure(Make make, const char *name, HashNumber hash, uint64_t capacity, double rate)
 {
-	BfRequest request = {(int64_t) capacity, rate, 0, UINT64_MAX};
-	BfLayer layer;
-	BfFilter filter = {.layers = &layer};
-	BfError error;
-
-	if (!bf_fixed_init(&filter, &request, &error))
-		abort();
-	layer.data = malloc(bf_filter_data_size(&filter));
-	if (layer.data == NULL)
-		abort();
-	filter.form = BF_FORM_ARRAYS;
-
 	uint64_t filters = (KEYS_IN_SMALL_FILTERS + capacity - 1) / capacity;
 	uint64_t probes_each = (MIN_PROBES + (uint64_t) (EXPECTED_FALSE_POSITIVES / rate)) / filters;
 	uint64_t checked = capacity < MIN_PROBES ? capacity : MIN_PROBES;
@@ -86,26 +55,30 @@ measure(const char *name, HashNumber hash, uint64_t capacity, double rate)
 
 	for (uint64_t i = 0; i < filters; i++)
 	{
-		fill(&filter, hash, i * capacity);
+		BfFilter filter = make(hash, i * capacity, capacity, rate);
+
 		lost += checked - count_found(&filter, hash, i * capacity, checked);
 		false_positives += count_found(&filter, hash, ABSENT + i * probes_each, probes_each);
+		free(filter.layers->data);
+		free(filter.layers);
 	}
 	printf("%s %" PRIu64 " %g %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", name, capacity, rate,
 		   filters * probes_each, false_positives, lost);
-	free(layer.data);
 }
 
+/* The argument is "fixed" or "static". */
 int
-main(void)
+main(int argc, char **argv)
 {
 	static const double rates[] = {0.5, 1e-2, 1e-4, 1e-6};
+	Make make = argc > 1 && strcmp(argv[1], "static") == 0 ? make_static : make_fixed;
 
 	bf_choose_kernels(true);
 	for (size_t i = 0; i < sizeof(rates) / sizeof(rates[0]); i++)
 		for (uint64_t capacity = 1; capacity <= 100000000; capacity *= 100)
 		{
-			measure("URLs", hash_url, capacity, rates[i]);
-			measure("integers", hash_integer, capacity, rates[i]);
+			measure(make, "URLs", hash_url, capacity, rates[i]);
+			measure(make, "integers", hash_integer, capacity, rates[i]);
 		}
 	return 0;
 }
