@@ -1,4 +1,4 @@
--- Checks visits against the table "blacklist", with a filter and with an exact join.
+-- Checks visits against the table "blacklist", with two kinds of filter and with an exact join.
 \set error_rate 0.0001
 
 SELECT count(DISTINCT url) AS keys FROM blacklist \gset
@@ -24,12 +24,22 @@ SELECT count(*) AS flagged FROM visits WHERE bf_contains((SELECT filter FROM fil
 SELECT ms_since(:'start') AS filter_ms \gset
 
 SELECT clock_timestamp() AS start \gset
+CREATE TABLE static_filters AS SELECT bf_static_agg(url, :error_rate) AS filter FROM blacklist;
+SELECT ms_since(:'start') AS static_build_ms \gset
+
+SELECT clock_timestamp() AS start \gset
+SELECT count(*) AS static_flagged FROM visits
+WHERE bf_contains((SELECT filter FROM static_filters), url) \gset
+SELECT ms_since(:'start') AS static_ms \gset
+
+SELECT clock_timestamp() AS start \gset
 SELECT count(*) AS listed FROM visits WHERE url IN (SELECT url FROM blacklist) \gset
 SELECT ms_since(:'start') AS join_ms \gset
 
 SELECT count(*) AS visits FROM visits \gset
 SELECT count(*) AS missed FROM blacklist
-WHERE NOT bf_contains((SELECT filter FROM filters), url) \gset
+WHERE NOT bf_contains((SELECT filter FROM filters), url)
+   OR NOT bf_contains((SELECT filter FROM static_filters), url) \gset
 
 \echo
 \echo A blacklist of :keys keys, checked against :visits visits
@@ -37,13 +47,23 @@ WHERE NOT bf_contains((SELECT filter FROM filters), url) \gset
 \echo '  CREATE TABLE filters AS SELECT bf_agg(url,' :keys, :error_rate) AS filter FROM blacklist;
 \echo '  SELECT count(*) FROM visits WHERE bf_contains((SELECT filter FROM filters), url);'
 \echo
+\echo 'A static filter is smaller, but takes no more keys once it is built:'
+\echo
+\echo '  SELECT bf_static_agg(url,' :error_rate) FROM blacklist;
+\echo
 SELECT 'Bloom filter' AS method, pg_size_pretty(pg_column_size(filter)::bigint) AS size,
        :build_ms AS "build, ms", :filter_ms AS "check, ms", :flagged AS "visits flagged"
 FROM filters
 UNION ALL
+SELECT 'static filter', pg_size_pretty(pg_column_size(filter)::bigint),
+       :static_build_ms, :static_ms, :static_flagged
+FROM static_filters
+UNION ALL
 SELECT 'exact join', pg_size_pretty(pg_relation_size('blacklist')), NULL, :join_ms, :listed;
 
-SELECT :flagged - :listed AS wrong, :visits - :listed AS others \gset
+SELECT :flagged - :listed AS wrong, :static_flagged - :listed AS static_wrong,
+       :visits - :listed AS others \gset
 SELECT round(:wrong::numeric / nullif(:others, 0), 6) AS rate \gset
 \echo Listed keys missed: :missed
 \echo False positives: :wrong in :others, a rate of :rate (asked for :error_rate)
+\echo False positives of the static filter: :static_wrong

@@ -35,6 +35,8 @@ my $output = demo();
 
 like($output, qr/blacklist of 20000 keys, checked against 40000 visits/, 'it states the job');
 like($output, qr/exact join .*\| +20000$/m, 'the exact join flags the listed visits');
+like($output, qr/Bloom filter +\| 48 kB.*\n static filter +\| 33 kB.*\| +2000\d$/m,
+	'the static filter is a third smaller, and flags them too');
 like($output, qr/Listed keys missed: 0$/m, 'no key is missed');
 like($output, qr/False positives: \d in 20000, a rate of 0\.000/, 'the rate is near that asked for');
 like($output, qr/named filter .*\| +(1999|2000)\n.*digests .*\| +2000$/m,
