@@ -33,7 +33,9 @@ SELECT * FROM run('TABLE whole');
 
 -- With little memory, each group writes a file, and closes it when it ends.
 SET work_mem = '256kB';
+\set VERBOSITY sqlstate
 SELECT * FROM run('TABLE whole');
+\set VERBOSITY terse
 RESET temp_file_limit;
 SELECT * FROM run('TABLE whole');
 SET enable_sort = off;
@@ -56,7 +58,6 @@ RESET temp_file_limit;
 SET bloomfilter.max_distinct_keys = 80000;
 SELECT * FROM run('TABLE whole');
 SET bloomfilter.max_distinct_keys = 79999;
-\set VERBOSITY terse
 TABLE whole;
 RESET bloomfilter.max_distinct_keys;
 

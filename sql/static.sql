@@ -112,12 +112,12 @@ SELECT bf_intersect_agg(f) FROM large;
 SELECT bf_overlap(f, f) FROM large;
 SELECT bf_similarity(f, f) FROM large;
 SELECT bf_flatten(f) FROM large;
-SELECT bf.merge('new_name', f) FROM large;
 SELECT bf.reserve('old_name', 0.01, 900, nonscaling => true);
 SELECT bf.merge('old_name', :'small');
 SELECT bf.drop('old_name');
 \set VERBOSITY default
 SELECT f - 1 FROM large;
+SELECT bf.merge('new_name', f) FROM large;
 SELECT bf_export(f) FROM large;
 SELECT bf_export_redis(f) FROM large;
 SELECT f::bloomfilter(900, 0.01) FROM lists WHERE n = 900;

@@ -11,6 +11,8 @@
 #include "exercise.h"
 
 #define RATE_SIZE 2
+/* More would slow each run down. fuzz_value.c starts from filters of several buckets. */
+#define MAX_HASHES 100
 
 static size_t
 read_distinct_hashes(const uint8_t *data, size_t count, BfHash *hashes)
@@ -41,7 +43,7 @@ holds(const BfFilter *filter, BfHash hash, bool is_sound)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (size < RATE_SIZE + sizeof(BfHash))
+	if (size < RATE_SIZE + sizeof(BfHash) || size > RATE_SIZE + MAX_HASHES * sizeof(BfHash))
 		return 0;
 
 	double error_rate = ldexp(1 + data[0] / 256.0, -1 - data[1] % (BF_MAX_COLUMNS - 1));

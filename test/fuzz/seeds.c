@@ -138,8 +138,7 @@ write_static(double error_rate)
 		free_filter(&filter);
 	}
 
-	/* This is enough for two buckets. */
-	size_t size = 1100 * sizeof(BfHash);
+	size_t size = 80 * sizeof(BfHash);
 
 	write_seed("static", "00", (BfBytes){memcpy(malloc(size), hashes, size), size});
 }

@@ -114,7 +114,6 @@ sub key_with_hash
 {
 	my ($first, $second) = @_;
 	use integer;
-	no warnings 'portable';
 
 	my $right = sub { ($_[0] >> $_[1]) & ((1 << (64 - $_[1])) - 1) };
 	my $rotate_right = sub { $right->(@_) | $_[0] << (64 - $_[1]) };
@@ -125,13 +124,15 @@ sub key_with_hash
 		$inverse *= 2 - $odd * $inverse for 1 .. 5;
 		return $value * $inverse;
 	};
-	my ($c1, $c2, $seed) = (0x87c37b91114253d5, 0x4cf5ad432745937f, 0x626c6f6d);
+	my ($c1, $c2, @mixers) =
+	  unpack 'q>*', pack 'H*', '87c37b91114253d5' . '4cf5ad432745937f' . 'c4ceb9fe1a85ec53' . 'ff51afd7ed558ccd';
+	my $seed = 0x626c6f6d;
 
 	$second -= $first;
 	$first -= $second;
 	for my $half ($first, $second)
 	{
-		$half = $divide->($half ^ $right->($half, 33), $_) for 0xc4ceb9fe1a85ec53, 0xff51afd7ed558ccd;
+		$half = $divide->($half ^ $right->($half, 33), $_) for @mixers;
 		$half ^= $right->($half, 33);
 	}
 	$second -= $first;

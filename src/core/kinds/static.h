@@ -1,6 +1,6 @@
 /*
- * The static kind: a ribbon filter (core/layout/ribbon.h), which is built once from all of its
- * keys. It takes a third less space than a fixed filter, and can never be changed.
+ * The static kind: a ribbon filter (core/layout/ribbon_geometry.h), which is built once from all of
+ * its keys. It takes a third less space than a fixed filter, and can never be changed.
  */
 #ifndef BF_CORE_KINDS_STATIC_H
 #define BF_CORE_KINDS_STATIC_H

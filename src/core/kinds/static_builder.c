@@ -13,9 +13,9 @@
  */
 #define SPARE_BITS 64
 #define MAX_SPARE_SLOTS 8
-/* A bucket of at least twice this many keys grows by a slot for each this many, to save tries. */
+/* To save tries, a large bucket grows by one slot for each this many keys. */
 #define KEYS_PER_ADDED_SLOT 128
-#define LARGE_BUCKET_KEYS (2 * BF_BUCKET_KEYS)
+#define LARGE_BUCKET_KEYS ((uint64_t) 2 * BF_BUCKET_KEYS)
 #define KEYS_BETWEEN_CANCEL_CHECKS 65536
 
 static uint64_t
@@ -99,6 +99,8 @@ try_to_solve(BfStaticBuilder *builder, BfSystem *system)
 	size_t size = 2 * system->slots * sizeof(uint64_t);
 
 	system->rows = memset(reserve(builder, &builder->rows, size), 0, size);
+
+	/* The shortcut cannot be cancelled, so a large bucket goes without it. */
 	if (builder->hash_count < LARGE_BUCKET_KEYS &&
 		bf_system_is_crowded(system, hashes, builder->hash_count))
 		return false;

@@ -1,5 +1,5 @@
 /*
- * Tests keys in the ribbon layout, and checks its table of offsets.
+ * Finds a key's slots through the table of offsets, and checks that table.
  *
  * The table is part of the array, so it is not checked with the header. Whoever loads an array
  * checks all of the table, and a probe by slices checks the two offsets that it reads. A probe in
@@ -197,6 +197,7 @@ in_one_vector(BfWindow window)
 }
 
 /* Defines the functions that are compiled once for each kernel. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): an attribute cannot be put in parentheses */
 #define DEFINE_TESTS(TARGET, kernel)                                                               \
 	TARGET BF_INLINE bool test_window_##kernel(const BfLayer *layer, BfWindow window,              \
 											   uint64_t fingerprint)                               \
@@ -223,6 +224,8 @@ in_one_vector(BfWindow window)
 		return test_window_##kernel(filter->layers, in_one_vector(unpack(filter->layers, due)),    \
 									due.second);                                                   \
 	}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_TESTS(, scalar)
 #ifdef BF_HAVE_AVX2

@@ -9,7 +9,7 @@
 #define BF_CORE_LAYOUT_RIBBON_KERNELS_H
 
 #include "core/cpu.h"
-#include "core/layout/ribbon.h"
+#include "core/layout/ribbon_geometry.h"
 
 #ifdef BF_HAVE_AVX2
 #include <immintrin.h>

@@ -12,7 +12,7 @@
 #ifndef BF_CORE_LAYOUT_RIBBON_SOLVER_H
 #define BF_CORE_LAYOUT_RIBBON_SOLVER_H
 
-#include "core/layout/ribbon.h"
+#include "core/layout/ribbon_geometry.h"
 
 typedef struct BfSystem
 {
