@@ -26,9 +26,11 @@ bench-blacklist:
 	@PG_INCLUDEDIR=$$($(PG_CONFIG) --includedir-server) \
 	scripts/with-server python3 bench/blacklist.py $(N) $(MEMORY_MB)
 
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
 test:
 	@scripts/setup test
-	@$(MAKE) --no-print-directory -j1 test-unit test-regress test-isolation test-tap
+	@PROVE_FLAGS="-j$(JOBS) $(PROVE_FLAGS)" scripts/run-suites test-tap test-unit test-regress test-isolation
 
 test-regress:
 	@scripts/run-regress regress $(REGRESS)
@@ -87,7 +89,7 @@ test-upgrade:
 
 test-all:
 	@scripts/setup drivers cross
-	@scripts/run-suites $(MAJORS:%=test-on-%) $(if $(word 2,$(MAJORS)),test-upgrade) \
+	@COPT=-Werror scripts/run-suites $(MAJORS:%=test-on-%) $(if $(word 2,$(MAJORS)),test-upgrade) \
 		test-generic-wal test-unit test-cross $(EXTRA_SUITES)
 
 test-on-%:

@@ -53,6 +53,45 @@ for my $schema (qw(public elsewhere))
 	}
 }
 
+# The extension is trusted, so its scripts run as a superuser in a schema that an ordinary role may
+# have filled. They must neither call nor refer to that role's objects.
+my $decoys = join '', map {
+	"CREATE FUNCTION $_->[0]($_->[1]) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RAISE ''decoy''; END';"
+} (
+	[ has_table_privilege => 'text, text, text' ],
+	[ pg_has_role => 'text, text' ],
+	[ bf_contains_any => 'text, text[]' ],
+	[ bf_static_agg_final => 'text' ],
+	[ compare => 'name, name' ],
+	[ divide => 'float8, bigint' ]);
+
+$decoys .= q{
+	CREATE OPERATOR = (LEFTARG = name, RIGHTARG = name, FUNCTION = compare);
+	CREATE OPERATOR / (LEFTARG = float8, RIGHTARG = bigint, FUNCTION = divide);
+	CREATE DOMAIN regtype AS int;
+	CREATE TABLE pg_index ();};
+for my $install ('', " VERSION '1.0.0'; ALTER EXTENSION bloomfilter UPDATE")
+{
+	finds_nothing(
+		$node, qq{
+		BEGIN;
+		DROP EXTENSION bloomfilter;
+		CREATE ROLE installer;
+		GRANT CREATE ON DATABASE postgres TO installer;
+		SET ROLE installer;
+		CREATE SCHEMA installer;
+		$decoys
+		CREATE EXTENSION bloomfilter SCHEMA installer $install;
+		SELECT pg_describe_object(uses.classid, uses.objid, 0)
+		FROM pg_depend uses JOIN pg_shdepend owner
+		  ON (owner.classid, owner.objid) = (uses.refclassid, uses.refobjid)
+		WHERE owner.refobjid = 'installer'::regrole AND uses.deptype = 'n'
+		  AND uses.refclassid <> 'pg_namespace'::regclass AND uses.classid <> 'pg_operator'::regclass;
+		SELECT oid::regprocedure FROM pg_proc WHERE prosecdef AND probin LIKE '%bloomfilter';
+		ROLLBACK},
+		'an ordinary role can ' . ($install ? 'update' : 'install') . ' it among its own objects');
+}
+
 # The comparison is only worth what it notices.
 my $unchanged = join "\n", @{ objects_after('') };
 

@@ -6,7 +6,6 @@ use warnings FATAL => 'all';
 use Bloom::Shards;
 use Bloom::Test;
 use Config;
-use File::Copy;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -16,15 +15,6 @@ plan skip_all => "PostgreSQL's hashes and page headers in the fixtures are littl
 my $fixtures = 'test/fixtures/release_1_0_0';
 my @named = qw(scaling nonscaling);
 my $node = start_node('release_1_0_0', 'client_min_messages = warning');
-
-# The query lists what is wrong.
-sub finds_nothing
-{
-	my ($query, $test_name) = @_;
-
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return is(sql($node, $query), '', $test_name);
-}
 
 sql($node, "DROP EXTENSION bloomfilter; CREATE EXTENSION bloomfilter VERSION '1.0.0'");
 sql($node, slurp_file("$fixtures/cases.sql"));
@@ -44,6 +34,7 @@ END
 
 is(sql($node, 'SELECT count(*) FROM old JOIN made USING (name)'), 101, 'every case has a fixture');
 finds_nothing(
+	$node,
 	'SELECT name FROM old JOIN pinned USING (name) WHERE filter::stored_bytes::text <> bytes::text',
 	'the table holds the bytes that 1.0.0 stored');
 
@@ -53,14 +44,8 @@ cmp_ok(sql($node, "SELECT count(DISTINCT chunk_id) FROM $toast"), '>=', 24, 'som
 cmp_ok(sql($node, 'SELECT count(pg_column_compression(filter)) FROM compressed'),
 	'>=', 10, 'and some are compressed in the other table');
 
-# Like pg_upgrade, put the old files in place, and start the WAL past their pages' positions.
-my %files = map { $_ => sql($node, "SELECT pg_relation_filepath('$_')") } @named;
-
-$node->stop;
-system_or_bail(qw(pg_checksums --disable --no-sync), $node->data_dir);
-system_or_bail(qw(pg_resetwal -l 000000010000000100000000), $node->data_dir);
-copy("$fixtures/$_.pages", $node->data_dir . "/$files{$_}") or die "$_: $!" for @named;
-$node->start;
+put_files_in_place($node,
+	map { ("$fixtures/$_.pages" => sql($node, "SELECT pg_relation_filepath('$_')")) } @named);
 
 # What a user of 1.0.0 may have built on its functions, operators and operator classes.
 sql($node, <<'END');
@@ -119,14 +104,16 @@ END
 
 	# Copying a row may change how it is stored, so the old tables are also read directly.
 	finds_nothing(
+		$node,
 		"SELECT name, key, observed -> key, value FROM $_ JOIN pinned USING (name),"
 		  . ' jsonb_each(observe(filter)) WHERE observed -> key IS DISTINCT FROM value',
 		"$stage, $_: forms, hashes, answers and bf_info") for qw(old compressed made copies);
 	finds_nothing(
+		$node,
 		'SELECT source, name FROM (SELECT *, rank() OVER (PARTITION BY source ORDER BY filter)'
 		  . ' FROM copies) AS sorted JOIN pinned USING (name) WHERE rank <> place',
 		"$stage: the sort order");
-	finds_nothing(<<'END', "$stage: old and new values compare as two old ones did");
+	finds_nothing($node, <<'END', "$stage: old and new values compare as two old ones did");
 WITH new AS MATERIALIZED (
     SELECT name, place, filter FROM copies JOIN pinned USING (name) WHERE source LIKE 'made%')
 SELECT old.name, new.name FROM old JOIN pinned USING (name), new
@@ -134,14 +121,17 @@ WHERE sign(bf_cmp(old.filter, new.filter)) <> sign(pinned.place - new.place)
    OR (old.filter = new.filter) <> (pinned.place = new.place)
 END
 	finds_nothing(
+		$node,
 		'SELECT name FROM old JOIN made USING (name), unnest(keys(1, least(members, 3))) AS key'
 		  . ' WHERE NOT old.filter @> key',
 		"$stage: single probes find the members");
 	finds_nothing(
+		$node,
 		'SELECT name FROM old JOIN made USING (name) WHERE members < 10'
 		  . ' AND bf_add_all(old.filter, keys(1, 10))::bytea <> bf_add_all(made.filter, keys(1, 10))::bytea',
 		"$stage: old values take keys as new ones do");
 	finds_nothing(
+		$node,
 		'SELECT name, observed, observe_named(name) FROM pinned_named'
 		  . ' WHERE observed IS DISTINCT FROM observe_named(name)',
 		"$stage: the pages of named filters");
@@ -164,9 +154,9 @@ sub check_dependents
 		  . "SELECT t.name FROM $table AS t WHERE $condition))";
 
 		$query .= " AND name !~ 'large|blocks|out of line'" if $what =~ /btree/;
-		finds_nothing("SET enable_seqscan = off; SET jit = off; $query", "$stage: $what");
+		finds_nothing($node, "SET enable_seqscan = off; SET jit = off; $query", "$stage: $what");
 	}
-	finds_nothing(<<'END', "$stage: generated columns");
+	finds_nothing($node, <<'END', "$stage: generated columns");
 BEGIN;
 INSERT INTO indexed SELECT name, filter FROM made;
 SELECT name FROM indexed JOIN pinned USING (name) JOIN made USING (name)
@@ -242,6 +232,7 @@ is( sql(
 	3,
 	'updated: every form of bf_agg can run in parallel');
 finds_nothing(
+	$node,
 	'SELECT description FROM public_objects'
 	  . ' WHERE description IS DISTINCT FROM pg_describe_object(classid, objid, 0)',
 	'updated: every public object is still there');

@@ -1,4 +1,4 @@
-# Values and named filters across major versions: pg_upgrade forward, and a dump backward.
+# Values, named filters and indexes across major versions: pg_upgrade forward, and a dump backward.
 use strict;
 use warnings FATAL => 'all';
 
@@ -25,12 +25,43 @@ FROM (VALUES
 	('counting', bf_create_counting(5000)),
 	('classic', bf_create_classic(100000, 5)),
 	('parquet', bf_create_for('parquet', 5000, 0.01, 'int4'))) AS kinds (kind, empty)
+UNION ALL
+SELECT kind, filter FROM (
+	SELECT bf_static_agg(i), bf_agg((i, i::text)), bf_agg(to_jsonb(i)),
+	       bf_compact(bf_agg(i, 1000000, 0.001) FILTER (WHERE i <= 10))
+	FROM generate_series(1, 5000) AS i) AS made (a, b, c, d),
+	LATERAL (VALUES ('static', a), ('rows', b), ('jsonb', c), ('compact', d)) AS kinds (kind, filter)
 END
 my $digests = <<'END';
 SELECT kind, md5(filter::bytea) FROM filters ORDER BY kind;
-SELECT name, bf.card(name), md5(bf.get(name)::bytea) FROM unnest('{grown,fixed,unlogged,expiring}'::text[]) AS name;
+SELECT name, bf.card(name), md5(bf.get(name)::bytea) FROM unnest('{grown,fixed,unlogged,expiring,typed}'::text[]) AS name;
+SELECT name, transactional, ttl, key_type, indexed_table FROM bf.filters ORDER BY name;
+SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'files'::regclass AND attname = 'f';
 END
-my @named = qw(grown fixed unlogged expiring transactional);
+my @named = qw(grown fixed unlogged expiring transactional typed brief_queue);
+
+# Gives rows to the tables of both indexes. File i holds the keys 10 i to 10 i + 9.
+sub add_rows
+{
+	my ($first, $last) = @_;
+
+	return qq{
+		INSERT INTO numbers SELECT generate_series($first, $last);
+		INSERT INTO files SELECT key / 10, bf_agg(key, 1000, 1e-9)
+		FROM generate_series($first - 1, $last - 1) AS key GROUP BY 1;};
+}
+
+sub check_indexes
+{
+	my ($node, $last, $stage, $database) = @_;
+	my $query = "SELECT count(*) FROM generate_series(0, $last - 1, 10) AS key,"
+	  . ' LATERAL (SELECT FROM files WHERE f @> key OFFSET 0) AS found';
+
+	holds_keys($node, 'number_keys', $last, "$stage: bf_keys has every key", $database);
+	like(sql($node, "SET enable_seqscan = off; SET jit = off; EXPLAIN $query; $query", $database),
+		qr/file_slices.*^@{[ $last / 10 ]}\z/ms, "$stage: bf_slices finds every row");
+	return;
+}
 
 $old->start;
 sql($old, <<"END" . join '', map { add_keys($_, 1, 5000) } @named);
@@ -43,6 +74,14 @@ SELECT bf.reserve('unlogged', 0.001, 5000, unlogged => true);
 SELECT bf.create('expiring', 5000, ttl => '1 year');
 SELECT bf.create('transactional', 5000, 1e-9, transactional => true);
 BEGIN; SELECT bf.add('transactional', -1); ROLLBACK;
+SELECT bf.create('typed', 5000, key_type => 'bigint');
+SELECT bf.create('brief_queue', 5000, transactional => true, ttl => '1 year');
+CREATE TABLE numbers (key int);
+CREATE TABLE files (id int, f bloomfilter(1000, 1e-9, int));
+${\ add_rows(1, 4000)}
+CREATE INDEX number_keys ON numbers USING bf_keys (key) WITH (capacity = 5000);
+CREATE INDEX file_slices ON files USING bf_slices (f);
+${\ add_rows(4001, 5000)}
 END
 my $before = sql($old, $digests);
 $old->stop;
@@ -60,11 +99,14 @@ $new->start;
 is(sql($new, $digests), $before, 'every filter has the same bytes after pg_upgrade');
 is( sql($new, "SET enable_seqscan = off; SELECT count(*) FROM ($make_values) AS made"
 		  . ' JOIN filters USING (kind, filter)'),
-	6, 'the new server makes the same values');
+	10, 'the new server makes the same values');
 is(sql($new, "SELECT bf.card('transactional'), bf.exists('transactional', -1)"),
 	'5000|f', 'pending keys are still committed or rolled back');
 sql($new, add_keys($_, 5001, 20000)) for @named;
 holds_keys($new, $_, 20000, "$_ keeps its keys and takes more") for @named;
+check_indexes($new, 5000, 'after pg_upgrade');
+sql($new, add_rows(5001, 20000));
+check_indexes($new, 20000, 'with more rows');
 
 $new->command_ok([qw(pg_dump -f dump.sql postgres)], 'pg_dump on the new server');
 $old->start;
@@ -73,6 +115,7 @@ sql($old, 'CREATE DATABASE restored');
 sql($old, slurp_file('dump.sql') =~ s/^SET transaction_timeout .*//mr, 'restored');
 is(sql($old, $digests, 'restored'), sql($new, $digests), 'the old server restores the same bytes');
 holds_keys($old, $_, 20000, "$_ answers on the old server", 'restored') for @named;
+check_indexes($old, 20000, 'on the old server', 'restored');
 
 chdir '/';
 done_testing();

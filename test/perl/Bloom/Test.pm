@@ -7,13 +7,14 @@ use feature 'state';
 
 use Cwd 'abs_path';
 use Exporter 'import';
+use File::Copy;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT = qw(start_node wal_level start_standby create_database crash sql fails_like wait_until
-  require_prlimit with_limit
+  finds_nothing put_files_in_place require_prlimit with_limit
   keys_in add_keys count_found holds_keys);
 
 # One initdb serves all tests of a run, as a cold backup in a directory that outlives each.
@@ -29,6 +30,7 @@ sub template
 			'postgresql.conf', join "\n",
 			'log_statement = none',
 			'autovacuum = off',
+			'jit = off',
 			'max_connections = 30',
 			'shared_buffers = 32MB');
 		$template->start;
@@ -108,6 +110,29 @@ sub fails_like
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return like($errors, qr/ERROR:.*$pattern/s, $test_name);
+}
+
+# The query lists what is wrong.
+sub finds_nothing
+{
+	my ($node, $query, $test_name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is(sql($node, $query), '', $test_name);
+}
+
+# Like pg_upgrade, copies another cluster's files over this one's, and starts the WAL past their
+# pages' positions. Takes pairs of a source and a path in the data directory.
+sub put_files_in_place
+{
+	my ($node, %places) = @_;
+
+	$node->stop;
+	system_or_bail(qw(pg_checksums --disable --no-sync), $node->data_dir);
+	system_or_bail(qw(pg_resetwal -l 000000010000000100000000), $node->data_dir);
+	copy($_, $node->data_dir . "/$places{$_}") or die "$_: $!" for keys %places;
+	$node->start;
+	return;
 }
 
 sub require_prlimit
