@@ -37,8 +37,8 @@ SELECT thousands_ahead('SELECT FROM visits WHERE ' || condition), condition FROM
   $$bf.exists('blocked_urls', url)$$, $$bf.exists('missing', url)$$, $$bf.exists('numbers', id::text)$$,
   $$id % 10 = 0 AND bf.exists('rare', url)$$, $$NOT bf.exists('rare', url) LIMIT 10$$,
   $$NOT bf.exists('rare', url) AND pg_sleep(0) IS NOT NULL$$]) condition;
-CREATE TABLE hits (n serial, id int);
-SELECT thousands_ahead($$INSERT INTO hits (id) SELECT id FROM visits WHERE NOT bf.exists('rare', url)$$);
+CREATE TABLE hits (id int);
+SELECT thousands_ahead($$INSERT INTO hits SELECT id FROM visits WHERE bf.exists('rare', url)$$) >= 18 AS inserts;
 
 -- Many keys share each visit to a page of the filter.
 SELECT (scan_of($$SELECT FROM visits WHERE bf.exists('rare', url)$$, ', ANALYZE, BUFFERS')
@@ -52,6 +52,14 @@ CREATE INDEX step_ids ON steps USING bf_keys (id) WITH (error_rate = 1e-9);
 INSERT INTO steps VALUES (1000);
 INSERT INTO steps SELECT id + 500 FROM visits WHERE bf.exists('step_ids', id);
 SELECT count(*), max(id) FROM steps;
+
+-- A trigger can change what the name stands for.
+CREATE SCHEMA scan_later;
+SELECT bf.add('scan_later.rare', 'url1001');
+CREATE FUNCTION change_path() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN SET LOCAL search_path = scan_later; RETURN NEW; END $$;
+CREATE TRIGGER change_path BEFORE INSERT ON hits FOR EACH ROW EXECUTE FUNCTION change_path();
+INSERT INTO hits SELECT id FROM visits WHERE bf.exists('rare', url) RETURNING id;
 
 -- A cursor sees whatever happened between its fetches.
 CREATE SCHEMA scan_other;
@@ -91,11 +99,30 @@ FROM unnest(ARRAY[
   $$bf.exists('undone', url)$$, $$bf.exists('empty', url)$$, $$bf.exists('huge', lower(url))$$,
   $$bf.exists('missing', url)$$, $$bf.exists((SELECT 'rare'), url)$$]) condition;
 
+-- Planning reads no page of the filter for a query that will probe few keys.
+CREATE FUNCTION planning_buffers(query text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+  plan jsonb;
+BEGIN
+  FOR i IN 1..2 LOOP
+    EXECUTE 'EXPLAIN (FORMAT JSON, BUFFERS, SUMMARY) ' || query INTO plan;
+  END LOOP;
+  RETURN plan->0->'Planning'->'Shared Hit Blocks';
+END $$;
+SELECT planning_buffers($$SELECT FROM visits WHERE bf.exists('huge', url)$$) > 10 AS for_all_rows,
+       planning_buffers($$SELECT FROM visits WHERE id = 5 AND bf.exists('huge', url)$$) AS for_one;
+
+-- A scan gives back its memory as soon as it ends.
+SELECT count(*) FROM visits WHERE bf.exists('huge', url)
+UNION ALL
+SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'bloomfilter scan' AND total_bytes > 8192;
+
 -- Planning raises none of the errors that a call would.
 SELECT count(*) FROM visits
 WHERE id < 0 AND bf.exists('not a name', url) AND bf.exists('nowhere.rare', url)
   AND bf.exists('visits', url) AND bf.exists('numbers', url) AND bf.exists('rare', id)
-  AND bf.exists('rare', point(id, id)) AND bf.exists('a.b.c.d', url) AND bf.exists('', url);
+  AND bf.exists('rare', point(id, id)) AND bf.exists('a.b.c.d', url) AND bf.exists('', url)
+  AND bf.exists(current_setting('no.such_setting'), url);
 
 -- Workers run the call if its filter is known not to be temporary.
 SET max_parallel_workers_per_gather = 2;
@@ -121,6 +148,12 @@ ROLLBACK TO second_key;
 SELECT count(*) FROM visits WHERE bf.exists('fresh', id);
 ROLLBACK;
 
+-- The filter stays locked after the workers have gone.
+BEGIN;
+SELECT count(*) FROM visits WHERE bf.exists('rare', url);
+SELECT mode FROM pg_locks WHERE relation = 'rare'::regclass;
+COMMIT;
+
 -- A parallel scan can start over.
 SET enable_material = off;
 SELECT n, count FROM generate_series(1, 3) n
@@ -138,11 +171,12 @@ EXECUTE counted;
 -- It also follows the right to read the filter, and the right to call the function.
 CREATE ROLE regress_scan_reader;
 GRANT USAGE ON SCHEMA scan_named TO regress_scan_reader;
-GRANT SELECT ON visits TO regress_scan_reader;
+GRANT SELECT ON visits, scan_other.rare TO regress_scan_reader;
 \set VERBOSITY terse
 SET ROLE regress_scan_reader;
 EXECUTE counted;
-SELECT (scan_of($$SELECT FROM visits WHERE bf.exists('third', url)$$)->'Plan Rows')::int AS only_a_guess;
+SELECT (scan_of(format('SELECT FROM visits WHERE bf.exists(%L, url)', name))->'Plan Rows')::int AS only_a_guess
+FROM unnest('{third, scan_other.rare}'::text[]) name;
 RESET ROLE;
 GRANT SELECT ON rare TO regress_scan_reader;
 BEGIN;
@@ -158,5 +192,5 @@ EXECUTE counted;
 ROLLBACK;
 
 SET client_min_messages = warning;
-DROP SCHEMA scan_named, scan_other CASCADE;
+DROP SCHEMA scan_named, scan_later, scan_other CASCADE;
 DROP ROLE regress_scan_reader;

@@ -11,3 +11,12 @@ COMMENT ON FUNCTION bf.parallel_exists(text, anycompatible)
     IS 'what the planner makes of bf.exists on a filter that is not temporary';
 
 ALTER FUNCTION bf.exists(text, anycompatible) SUPPORT bf.exists_support;
+
+-- Where an administrator has taken bf.exists away from the public, its twin must not give it back.
+DO $$
+BEGIN
+    IF NOT pg_catalog.has_function_privilege('public', 'bf.exists(text, anycompatible)', 'EXECUTE') THEN
+        REVOKE EXECUTE ON FUNCTION bf.parallel_exists(text, anycompatible) FROM PUBLIC;
+    END IF;
+END
+$$;

@@ -3,6 +3,8 @@
 #define BF_NAMED_COMPAT_H
 
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace_d.h"
+#include "catalog/pg_proc_d.h"
 #include "catalog/storage.h"
 #include "pg/compat.h"
 #include "pgstat.h"
@@ -21,15 +23,15 @@
 #define RelFileLocatorEquals RelFileNodeEquals
 #define PGIOAlignedBlock PGAlignedBlock
 #define TU_UpdateIndexes bool
-#define BF_FUNCTION_ACLCHECK pg_proc_aclcheck
+#define object_aclcheck(catalog, object, role, mode)                                               \
+	((catalog) == ProcedureRelationId ? pg_proc_aclcheck(object, role, mode)                       \
+									  : pg_namespace_aclcheck(object, role, mode))
 #define rd_locator rd_node
 #define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
 #define smgr_rlocator smgr_rnode
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rnode.node)
 #define relation_set_new_filelocator relation_set_new_filenode
 #else
-#define BF_FUNCTION_ACLCHECK(function, role, mode)                                                 \
-	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rlocator.locator)
 #endif
 

@@ -93,9 +93,9 @@ assign_enabled(bool value, void *extra)
 void
 bf_scan_init(void)
 {
-	DefineCustomBoolVariable(
-		"bloomfilter.lookahead", "Lets a table scan test many keys against a filter at once.",
-		NULL, &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
+	DefineCustomBoolVariable("bloomfilter.lookahead",
+							 "Lets a table scan test many keys against a filter at once.", NULL,
+							 &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
 	RegisterCustomScanMethods(&bf_scan_methods);
 
 	next_planner = planner_hook;

@@ -6,8 +6,8 @@
  * window of pages before the scan gets there, and visit each page of the filter once for all of
  * their keys. The scan then reads those heap pages again, and takes the answers.
  *
- * node.c interrupts us whenever the filter may have changed, and the window is then thrown away. To
- * keep that cheap, a window is never much longer than the stretch that was scanned without a break.
+ * node.c interrupts us whenever the filter may have changed, and the window is then thrown away.
+ * So windows start short, and get longer for as long as that does not happen.
  */
 #include "postgres.h"
 
@@ -63,6 +63,10 @@ start(BfLookahead *ahead, Datum name)
 static BlockNumber
 choose_window_pages(const NamedLookahead *own, HeapScanDesc scan)
 {
+	/*
+	 * If the scan may stop or be interrupted, at most half as many pages as it has used are wasted.
+	 * Otherwise the window reaches its full length in a few steps.
+	 */
 	uint64 wanted = own->ahead.reads_to_end ? own->pages_scanned * 8 : own->pages_scanned / 2;
 	/* A scan that joined another in the middle of the table wraps around, and ends there. */
 	BlockNumber end =

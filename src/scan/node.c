@@ -133,7 +133,7 @@ passes_step(ScanNode *node, const Step *step, HeapScanDesc scan, ExprContext *co
 	if (likely(verdict != BF_VERDICT_UNKNOWN))
 		return verdict == BF_VERDICT_PASS;
 	passes = ExecQual(step->clauses, context);
-	/* That may have run the subquery which gives the filter. */
+	/* The filter may have come from a subquery, which ran just now and could have added keys. */
 	distrust_named_verdicts(node, false);
 	if (unlikely(step->ahead->phase == BF_PHASE_WAITING))
 		bf_lookahead_start(step->ahead, scan);
@@ -162,6 +162,15 @@ skip_rejected_rows(ScanNode *node, HeapScanDesc scan)
 	InstrCountFiltered1(node, skipped);
 	for (; skipped > 0; skipped--)
 		pgstat_count_heap_getnext(table);
+}
+
+static void
+reset_steps(ScanNode *node)
+{
+	node->has_begun = false;
+	for (int i = 0; i < node->step_count; i++)
+		if (node->steps[i].ahead != NULL)
+			bf_lookahead_reset(node->steps[i].ahead);
 }
 
 /* In a parallel scan, moves on to the next blocks that no other process has taken. */
@@ -206,6 +215,8 @@ next_row(CustomScanState *custom)
 		{
 			if (take_blocks(node))
 				continue;
+			/* The scans of a thousand partitions must not each keep their memory to the end. */
+			reset_steps(node);
 			return state->ps.ps_ProjInfo != NULL ? ExecClearTuple(state->ps.ps_ResultTupleSlot)
 												 : row;
 		}
@@ -226,10 +237,7 @@ restart_scan(CustomScanState *custom)
 	else if (custom->ss.ss_currentScanDesc != NULL)
 		table_rescan(custom->ss.ss_currentScanDesc, NULL);
 	ExecScanReScan(&custom->ss);
-	node->has_begun = false;
-	for (int i = 0; i < node->step_count; i++)
-		if (node->steps[i].ahead != NULL)
-			bf_lookahead_reset(node->steps[i].ahead);
+	reset_steps(node);
 }
 
 static void

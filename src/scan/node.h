@@ -6,7 +6,6 @@
 
 #define BF_SCAN_NAME "BloomFilterScan"
 
-/* A plan's custom_private holds one integer: whether the query is expected to read every row. */
 /* The places in a plan's custom_private, which is a list of integers. */
 enum
 {

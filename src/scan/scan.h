@@ -1,8 +1,8 @@
 /*
  * The look-ahead scan, a sequential scan that tests many keys against a filter at once.
  *
- * A probe of a large filter spends most of its time waiting for memory or for the disk. When many keys are known in
- * advance, those waits can overlap.
+ * A probe of a large filter spends most of its time waiting for memory or for the disk. When many
+ * keys are known in advance, those waits can overlap.
  *
  * The scan replaces a sequential scan and keeps its estimated cost, so the planner chooses the same
  * plan with or without it. Rows and conditions keep their order. Only the filter's answers are

@@ -5,8 +5,8 @@
 #include "storage/bufmgr.h"
 
 /*
- * A range is this fraction of a process's fair share of what is left. So the ranges get shorter
- * toward the end, and the processes finish together.
+ * A process takes a range of blocks at a time, which is an eighth of its fair share of those that
+ * are left. So the ranges get shorter toward the end, and the processes finish together.
  */
 #define RANGES_PER_SHARE 8
 #define MAX_RANGE_BLOCKS 16384

@@ -5,15 +5,11 @@
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "scan/condition.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 static bool
 function_may_wait(Oid function, void *unused)
 {
-	/* These two are the usual defaults of the columns that an INSERT leaves out. */
-	if (function == F_NEXTVAL || function == F_GEN_RANDOM_UUID)
-		return false;
 	return func_volatile(function) == PROVOLATILE_VOLATILE && !bf_is_named_probe(function);
 }
 
@@ -23,7 +19,12 @@ tree_may_wait(Node *node, void *unused)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, tree_may_wait, NULL, 0);
+	{
+		Query *query = (Query *) node;
+
+		return query->commandType != CMD_SELECT || query->rowMarks != NIL ||
+			   query_tree_walker(query, tree_may_wait, NULL, 0);
+	}
 	return check_functions_in_node(node, function_may_wait, NULL) ||
 		   expression_tree_walker(node, tree_may_wait, NULL);
 }

@@ -1,8 +1,9 @@
 /*
  * Finds out whether a statement could tell that bf.exists was answered early.
  *
- * If it only reads and computes, it cannot: another session's add might as well have come a moment
- * later. But a volatile function can wait for that session, or change what a name stands for.
+ * A statement that never waits for another session cannot tell. If it misses that session's add, it
+ * is only as if it had run a little faster. But a statement that writes or locks rows may wait, and
+ * so may a volatile function. Its later rows must then see what was added in the meantime.
  */
 #ifndef BF_SCAN_WAITS_H
 #define BF_SCAN_WAITS_H

@@ -1,4 +1,4 @@
-/* Most of the work is to fetch TOAST values of temporary tables before workers start. */
+/* Before a parallel plan runs, locks its named filters and fetches its temporary TOAST values. */
 #include "postgres.h"
 
 #include "scan/workers.h"
@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
+#include "named/functions/listing.h"
 #include "named/load/backlog.h"
 #include "nodes/nodeFuncs.h"
 #include "pg/compat.h"
@@ -163,6 +164,24 @@ watch_gathers(PlanState *node, void *unused)
 	return planstate_tree_walker(node, watch_gathers, NULL);
 }
 
+/*
+ * A probe locks its filter until the transaction ends, but a worker's locks end with the worker.
+ * The planner has listed the filters of bf.parallel_exists among the plan's relations.
+ */
+static void
+lock_named_filters(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->relationOids)
+	{
+		BfParts *parts = bf_try_open(lfirst_oid(cell), false);
+
+		if (parts != NULL)
+			bf_close_parts(parts);
+	}
+}
+
 void
 bf_prepare_for_workers(QueryDesc *query)
 {
@@ -171,14 +190,16 @@ bf_prepare_for_workers(QueryDesc *query)
 
 	if (!query->plannedstmt->parallelModeNeeded || query->already_executed)
 		return;
-	bf_work_off_backlog();
-	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);
-	if (!OidIsValid(temporary_toast_schema))
-		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 
-	fetch_statement_parameters(query->estate);
-	watch_gathers(query->planstate, NULL);
+	bf_work_off_backlog();
+	lock_named_filters(query->plannedstmt);
+	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);
+	if (OidIsValid(temporary_toast_schema))
+	{
+		fetch_statement_parameters(query->estate);
+		watch_gathers(query->planstate, NULL);
+	}
 	MemoryContextSwitchTo(caller);
 }

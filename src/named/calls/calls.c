@@ -3,6 +3,7 @@
 #include "named/calls/calls.h"
 
 #include "named/storage/block.h"
+#include "named/storage/epoch.h"
 #include "named/storage/growth.h"
 #include "named/storage/membership.h"
 #include "named/storage/room.h"
@@ -16,6 +17,8 @@ bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, b
 {
 	if (count == 0)
 		return;
+	/* Even an add that changes nothing proves wrong an earlier answer that the key is absent. */
+	bf_epoch++;
 	bf_header_set_family(named, family);
 	if (named->layout.traits.transactional)
 		bf_transactional_add(named, hashes, count, is_new);

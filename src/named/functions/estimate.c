@@ -7,29 +7,52 @@
 #include "named/functions/estimate.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_statistic.h"
+#include "miscadmin.h"
 #include "named/calls/calls.h"
 #include "named/functions/add_probe.h"
 #include "named/functions/listing.h"
+#include "named/lookup/index.h"
 #include "named/storage/block.h"
+#include "named/storage/epoch.h"
+#include "optimizer/optimizer.h"
 #include "pg/functions/planner_support.h"
 #include "pg/keys/families.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
 #include <math.h>
 
-/* Each probe may read a page. This is how many values ANALYZE keeps by default. */
+/* This is how many values ANALYZE keeps by default. */
 #define MAX_PROBES 101
+/* Planning must cost far less than the query, so it reads at most one page for this many rows. */
+#define ROWS_PER_PAGE_READ 20
+/* If that allows fewer reads than this, it does not look at the filter at all. */
+#define MIN_PAGE_READS 5
 
-/* A column's statistics, and a reader that is aimed at the filter. */
+/* What it takes to probe the filter with values from a column's statistics. */
 typedef struct Sampler
 {
 	const BfParts *parts;
 	VariableStatData column;
 	BfKeyReader reader;
+	int most_probes;
 } Sampler;
+
+/* The filter that was looked at last. The planner asks again for each partition of a table. */
+static struct
+{
+	Oid filter;
+	Oid user;
+	TimestampTz statement;
+	uint64 epoch;
+	bool is_readable;
+	int part_count;
+	BfStats stats;
+} last;
 
 /* Returns false where reading a key could raise an error, which planning must not. */
 static bool
@@ -54,7 +77,7 @@ static int
 probe_values(Sampler *sampler, const Datum *values, int count, bool *found)
 {
 	BfHash hashes[MAX_PROBES];
-	int probes = Min(count, MAX_PROBES);
+	int probes = Min(count, sampler->most_probes);
 
 	for (int i = 0; i < probes; i++)
 		hashes[i] =
@@ -81,7 +104,10 @@ share_of_other_rows(Sampler *sampler, Selectivity limit)
 	for (int i = 0; i < probes; i++)
 		hits += found[i];
 
-	/* The limit is the finer estimate, unless chance cannot explain the difference. */
+	/*
+	 * `limit` is the share if all of the filter's keys are in the column. That is more exact than a
+	 * small sample, so we use it unless the hits are over two standard deviations too few for it.
+	 */
 	if (limit * probes <= hits + 2 * sqrt(hits) + 3)
 		return Min(limit, (probes + 0.5) / (probes + 1));
 	return (hits + 0.5) / (probes + 1);
@@ -99,7 +125,8 @@ share_by_sample(Sampler *sampler, Selectivity limit)
 	get_attstatsslot(&common, statistics, STATISTIC_KIND_MCV, InvalidOid,
 					 ATTSTATSSLOT_VALUES | ATTSTATSSLOT_NUMBERS);
 
-	int probes = probe_values(sampler, common.values, Min(common.nvalues, MAX_PROBES), found);
+	int probes =
+		probe_values(sampler, common.values, Min(common.nvalues, sampler->most_probes), found);
 
 	for (int i = 0; i < probes; i++)
 	{
@@ -110,39 +137,107 @@ share_by_sample(Sampler *sampler, Selectivity limit)
 	return Min(share + Max(other_rows, 0) * share_of_other_rows(sampler, limit), 1);
 }
 
-static BfStats
-stats_of(const BfParts *parts)
+/* Planning must not wait for a lock that the query may never need. */
+static BfParts *
+open_unless_locked(Oid filter)
 {
-	BfStats whole = {0};
+	Oid table = bf_table_of_keys_index(filter);
+	Oid first = OidIsValid(table) ? table : filter;
+	BfParts *parts = NULL;
 
-	for (int i = 0; i < parts->count; i++)
+	if (!ConditionalLockRelationOid(first, AccessShareLock))
+		return NULL;
+	if (ConditionalLockRelationOid(filter, AccessShareLock))
+	{
+		parts = bf_try_open(filter, false);
+		UnlockRelationOid(filter, AccessShareLock);
+	}
+	UnlockRelationOid(first, AccessShareLock);
+	return parts;
+}
+
+/* Fills in `last`. Returns false if the filter cannot be read. */
+static bool
+look_at(Oid filter)
+{
+	if (last.filter == filter && last.user == GetUserId() && last.epoch == bf_epoch &&
+		last.statement == GetCurrentStatementStartTimestamp())
+		return last.is_readable;
+
+	BfParts *parts = open_unless_locked(filter);
+
+	last.filter = InvalidOid;
+	last.is_readable = parts != NULL;
+	last.part_count = parts != NULL ? parts->count : 0;
+	last.stats = (BfStats){0};
+	for (int i = 0; i < last.part_count; i++)
 	{
 		BfStats part = bf_named_estimate(parts->each[i].named);
 
-		whole.cardinality += part.cardinality;
-		whole.current_error_rate = Min(whole.current_error_rate + part.current_error_rate, 1);
+		last.stats.cardinality += part.cardinality;
+		last.stats.current_error_rate =
+			Min(last.stats.current_error_rate + part.current_error_rate, 1);
 	}
-	return whole;
+	if (parts != NULL)
+		bf_release(parts);
+	last.filter = filter;
+	last.user = GetUserId();
+	last.epoch = bf_epoch;
+	last.statement = GetCurrentStatementStartTimestamp();
+	return last.is_readable;
+}
+
+/* How many rows the table's other conditions leave. Volatile ones are skipped, and so is ours. */
+static double
+rows_to_probe(PlannerInfo *root, const RelOptInfo *table)
+{
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach (cell, table->baserestrictinfo)
+		if (!contain_volatile_functions(lfirst(cell)))
+			others = lappend(others, lfirst(cell));
+	return table->tuples * clauselist_selectivity(root, others, 0, JOIN_INNER, NULL);
+}
+
+static Selectivity
+share_of_column(PlannerInfo *root, Sampler *sampler, Oid filter, Node *key, int relation)
+{
+	const RelOptInfo *table = sampler->column.rel;
+	double page_reads = table != NULL && IS_SIMPLE_REL(table)
+							? rows_to_probe(root, table) / ROWS_PER_PAGE_READ
+							: MAX_PROBES;
+
+	if (page_reads < MIN_PAGE_READS || !look_at(filter))
+		return BF_DEFAULT_SELECTIVITY;
+
+	BfStats stats = last.stats;
+
+	sampler->most_probes = (int) Min(page_reads / Max(last.part_count, 1), MAX_PROBES);
+
+	Selectivity limit = bf_share_of_keys_found(root, &stats, key, relation);
+	/* Without a sample, half is a guess that is not far wrong for either the call or its NOT. */
+	Selectivity share = Min(limit, 0.5);
+	BfParts *parts = sampler->most_probes >= MIN_PAGE_READS ? open_unless_locked(filter) : NULL;
+
+	if (parts == NULL)
+		return share;
+	sampler->parts = parts;
+	if (aim_sampler(sampler))
+		share = share_by_sample(sampler, limit);
+	bf_release(parts);
+	return share;
 }
 
 Selectivity
 bf_share_of_rows_found(PlannerInfo *root, Oid filter, Node *key, int relation)
 {
-	BfParts *parts = bf_try_open(filter, false);
-
-	if (parts == NULL)
-		return BF_DEFAULT_SELECTIVITY;
-
-	BfStats stats = stats_of(parts);
-	Selectivity limit = bf_share_of_keys_found(root, &stats, key, relation);
-	Sampler sampler = {.parts = parts};
+	Sampler sampler = {0};
 
 	examine_variable(root, key, relation, &sampler.column);
 
-	/* Without a sample, half is a guess that is not far wrong for either the call or its NOT. */
-	Selectivity share = aim_sampler(&sampler) ? share_by_sample(&sampler, limit) : Min(limit, 0.5);
+	Selectivity share = share_of_column(root, &sampler, filter, key, relation);
 
 	ReleaseVariableStats(sampler.column);
-	bf_release(parts);
 	return share;
 }

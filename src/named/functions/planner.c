@@ -26,7 +26,10 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
-/* For each name that a parallel plan relies on, its catalog cache hash in the temporary schema. */
+/*
+ * The names of filters that parallel plans use. Each is kept as the hash by which PostgreSQL would
+ * announce a new temporary relation of that name.
+ */
 static List *watched_names = NIL;
 
 static void
@@ -78,7 +81,7 @@ relation_named(const Node *name)
 static bool
 may_execute(Oid function)
 {
-	return BF_FUNCTION_ACLCHECK(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+	return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
 }
 
 static Oid
@@ -126,7 +129,7 @@ selectivity_of(const SupportRequestSelectivity *call)
 	if (!contain_var_clause(key))
 		return BF_DEFAULT_SELECTIVITY;
 
-	Oid filter = relation_named(estimate_expression_value(call->root, linitial(call->args)));
+	Oid filter = relation_named(linitial(call->args));
 
 	if (!OidIsValid(filter))
 		return BF_DEFAULT_SELECTIVITY;

@@ -4,8 +4,10 @@
 
 #include "catalog/namespace.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "named/compat.h"
 #include "parser/scansup.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
@@ -82,9 +84,12 @@ bf_peek_at_name(const text *name)
 	if (list_length(parts) == 1)
 		return RelnameGetRelid(linitial(parts));
 
-	const char *schema = list_nth(parts, list_length(parts) - 2);
+	Oid schema = get_namespace_oid(list_nth(parts, list_length(parts) - 2), true);
 
-	return get_relname_relid(llast(parts), get_namespace_oid(schema, true));
+	if (!OidIsValid(schema) ||
+		object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+		return InvalidOid;
+	return get_relname_relid(llast(parts), schema);
 }
 
 void

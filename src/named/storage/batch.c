@@ -7,8 +7,9 @@
 #include "miscadmin.h"
 #include "named/storage/block.h"
 
-/* How many keys before its turn a key's page is asked for, and its bits are fetched from memory. */
+/* A key's page is asked for from the disk this many keys before its turn. */
 #define DISK_DISTANCE 1024
+/* Its bits are fetched from memory at least this many keys before, and for so many keys at once. */
 #define MEMORY_DISTANCE 4
 #define MEMORY_BURST 16
 /* This many keys touch most of a page, so fetching their parts of it early would gain nothing. */
@@ -29,7 +30,7 @@ typedef struct Walk
 	Relation relation;
 	const BfLayer *layer;
 	BlockNumber first_page;
-	bool reads_page_headers;
+	bool locks_pages;
 	bool expects_members; /* so all of a key's bits are fetched, and not only the first */
 	int next_key;         /* the first that is in no group yet */
 	int next_from_disk;
@@ -106,7 +107,7 @@ begin_walk(const BfBatch *batch, const BfNamed *named, int layer)
 				  .relation = named->relation,
 				  .layer = walked,
 				  .first_page = named->layout.first_page[layer],
-				  .reads_page_headers = !batch->only_probes || bf_probes_need_lock(named),
+				  .locks_pages = !batch->only_probes || bf_probes_need_lock(named),
 				  .expects_members = true,
 				  .next_from_disk = asks_disk ? 0 : batch->count,
 				  .last_from_disk = InvalidBlockNumber};
@@ -153,7 +154,7 @@ prefetch_from_memory(Walk *walk, int key)
 
 		if (block == NULL)
 			continue;
-		if (walk->reads_page_headers)
+		if (walk->locks_pages)
 			bf_prefetch(block - BF_BLOCK_OFFSET);
 		bf_block_prefetch_key(walk->layer, block, walk->batch->hashes[walk->next_from_memory],
 							  walk->expects_members);
@@ -218,10 +219,10 @@ test_layer(BfBatch *batch, BfNamed *named, int layer)
 
 		Group group = next_group(&walk);
 
-		if (walk.reads_page_headers)
+		if (walk.locks_pages)
 			LockBuffer(group.buffer, BUFFER_LOCK_SHARE);
 		test_group(batch, &walk, &group, bf_block_of_page(&named->layout, layer, group.buffer));
-		if (walk.reads_page_headers)
+		if (walk.locks_pages)
 			leave_locked_page(named, group.buffer);
 		else
 			ReleaseBuffer(group.buffer);

@@ -10,7 +10,7 @@
 
 /* An add works through its keys in windows of this many, each under one hold of the layout lock. */
 #define WINDOW_SIZE 4096
-/* A probe's windows are larger, until this many keys share the cost of visiting a page. */
+/* A probe's window has this many keys for each page, which then share the cost of pinning it. */
 #define PROBES_PER_PAGE 24
 #define MAX_PROBE_WINDOW (1 << 20)
 

@@ -28,7 +28,8 @@ void bf_named_make_room(BfNamed *named, BfHash hash);
 void bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found);
 bool bf_layers_test_one(BfNamed *named, BfHash hash);
 
-/* The number of keys from which bf_layers_test() gets no faster for each key. */
+/* How many keys bf_layers_test() sorts and tests together. A caller gains nothing by giving more.
+ */
 int bf_probe_window(const BfNamed *named);
 
 /* Starts fetching what bf_layers_test_one() will read first, if that is likely to be in memory. */
