@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Bloom::Test;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 require_prlimit();
@@ -70,6 +71,50 @@ refused($_, $_, qr/more than 1024 layers/)
   for 'bf_add_all(bf_create_scalable(1, 0.01, 1), ' . keys_in(1, 1200) . ')',
   "bf.insert('layers', " . keys_in(1, 1200) . ', capacity => 1, expansion => 1)';
 refused('a name', "bf.add(repeat('n', 10000000), 1)", qr/too long/);
+refused('a declared capacity', 'NULL::bloomfilter(1234, 0.01)', qr/1230 and 1240/);
+refused('a declared rate', 'NULL::bloomfilter(1000, 0.0123)', qr/0\.012\b/);
+refused("the row $_", "bf_create(10) || ROW($_)", qr/must have 2 to 8 fields/) for 1, join ',', 1 .. 9;
+refused("a ttl of $_", "bf.create('f', 10, ttl => '$_')", qr/between 1 second and 1000 years/)
+  for '999 ms', '1001 years';
+refused(
+	'the layers of a filter with a ttl',
+	"bf.create('thin', 1, ttl => '1 day', expansion => 1), bf.madd('thin', " . keys_in(1, 200) . ')',
+	qr/more than 110 layers/);
+
+sql($node, 'CREATE TABLE indexed (key int, f bloomfilter)');
+refused("two columns in $_->[0]", "; CREATE INDEX ON indexed USING $_->[0] ($_->[1], $_->[1])",
+	qr/does not support multicolumn/)
+  for [ bf_keys => 'key' ], [ bf_slices => 'f' ];
+refused('the size of bf_keys', '; CREATE INDEX ON indexed USING bf_keys (key) WITH (capacity = 1e15)',
+	$too_large);
+
+# This large object is mostly a hole, and its last eight bytes claim a footer of 256 MiB and one.
+refused(
+	'a Parquet footer',
+	"lo_from_bytea(1, 'PAR1'); SELECT lo_put(1, 300000000, '\\x0100001050415231'); SELECT bf_import_parquet(1::oid)",
+	qr/limit is 268435456/);
+
+# This footer's schema is a list of 1,000,001 empty elements.
+refused(
+	'a Parquet schema',
+	"bf_import_parquet('\\x5041523129fcc1843d' || decode(repeat('00', 1000001), 'hex') || '\\x290c00"
+	  . unpack('H*', pack 'L<', 1000009) . "50415231')",
+	qr/1000001 elements/);
+
+# The file has a decimal of 76 digits. This changes that number in its footer.
+sub decimal_filter
+{
+	my ($digits) = @_;
+	my $field = sub { pack 'C3', 0x15, 2 * $_[0] % 128 + 128, $_[0] / 64 };
+	my ($old, $new) = map { $field->($_) } 76, $digits;
+	my $file = slurp_file('test/vectors/parquet_files/types_pyarrow.parquet') =~ s/\Q$old\E/$new/gr;
+
+	return sprintf "(SELECT filter FROM bf_import_parquet('\\x%s'::bytea) WHERE column_name = 'decimal76')",
+	  unpack 'H*', $file;
+}
+is(sql($node, 'SELECT ' . decimal_filter(300) . ' = ' . decimal_filter(76)), 't', 'a decimal of 300 digits');
+refused('a decimal of 301 digits', decimal_filter(301) . ' @> 1.5', qr/decimal/);
+
 refused('shards', "bf.shard_of(1, 1025)", qr/from 1 to 1024/);
 refused(
 	'chunks',
@@ -95,6 +140,11 @@ my %bounded = (
 	'5 million distinct keys, whose hashes take 80 MB' => q{
 		SELECT bf_cardinality(bf_static_agg(i)) = 5000000 AND bf_agg(i) @> 5000000
 		FROM (SELECT generate_series(1, 5000000)) AS keys (i)},
+	'a scan of 3 million rows against a named filter of 100 MB' => q{
+		SET bloomfilter.cache_size = '16MB';
+		CREATE UNLOGGED TABLE visits AS SELECT generate_series(1, 3000000) AS i;
+		SELECT FROM bf.reserve('few', 1e-4, 4e7::bigint, unlogged => true), bf.add('few', 7);
+		SELECT count(*) = 1 FROM visits WHERE bf.exists('few', i)},
 	'a stored filter of 90 MB' => q{
 		SET bloomfilter.cache_size = '16MB';
 		SELECT count(*) = 1 FROM lists, generate_series(1, 15000) AS i WHERE f @> i},
