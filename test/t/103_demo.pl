@@ -1,8 +1,10 @@
 # The demo, on generated URLs and on the untidy lists that people have.
+# test/examples/test_lists.py tries many more lists, but on one version of PostgreSQL only.
 use strict;
 use warnings FATAL => 'all';
 
 use Bloom::Test;
+use IO::Compress::Gzip qw(gzip);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -31,6 +33,14 @@ sub loaded_keys
 	return [ map { pack 'H*', $_ } split /\n/, $hex ];
 }
 
+sub gzipped
+{
+	my ($bytes) = @_;
+
+	gzip(\$bytes, \my $packed) or die 'gzip failed';
+	return $packed;
+}
+
 my $output = demo();
 
 like($output, qr/blacklist of 20000 keys, checked against 40000 visits/, 'it states the job');
@@ -42,11 +52,12 @@ like($output, qr/False positives: \d in 20000, a rate of 0\.000/, 'the rate is n
 like($output, qr/named filter .*\| +(1999|2000)\n.*digests .*\| +2000$/m,
 	'the crawler finds each page new once');
 
-my @keys = ('first', 'back\\slash\\n', '\\.', '\\N', q{"it's"}, "a\ttab", ' spaced ', "caf\xc3\xa9");
+my @keys = ('first', 'back\\slash\\n', '\\.', '\\N', q{"it's"}, "a\ttab", 'a, b', "caf\xc3\xa9");
 my %files = (
 	'LF' => join("\n", @keys) . "\n",
 	'a BOM, CRLF and no last line break' => "\xef\xbb\xbf" . join("\r\n", @keys),
 	'CR' => join("\r", @keys) . "\r",
+	'padding, gzipped' => gzipped(join '', map { " \t$_ \n" } @keys),
 	'blank lines' => "\n" . join("\n\r\n \t\n", @keys) . "\n\n");
 
 for my $name (sort keys %files)
@@ -57,6 +68,20 @@ for my $name (sort keys %files)
 
 like(demo("a\nb\na\n"), qr/blacklist of 2 keys/, 'a repeated key counts once');
 like(demo("\n\n"), qr/has no keys/, 'an empty list is refused');
-like(demo("a\ncaf\xe9\n"), qr/line 2.*must be UTF-8/s, 'another encoding is refused, with the line');
+like(demo("a\ncaf\xe9\n"), qr/line 2.*not UTF-8/s, 'another encoding is refused, with the line');
+like(demo("a.org\nb.org\n" =~ s/./$&\0/gsr), qr/line 1 has a NUL byte.*UTF-16.*could not read/s,
+	'UTF-16 is refused, and named');
+like(demo(substr gzipped(join "\n", 1 .. 1000), 0, -100), qr/unexpected end.*could not read/s,
+	'a truncated archive is refused');
+
+my $hosts = "# Ads\n0.0.0.0 a.org b.org\n0.0.0.0 c.org\n";
+
+like(demo($hosts), qr/comments.*: 1\n.*strip=comments.*hosts file: 2\n.*strip=hosts/s,
+	'it counts comments and hosts entries, and says how to strip them');
+{
+	local $ENV{strip} = 'hosts';
+	unlike(demo($hosts), qr/WARNING/, 'that ends the warnings');
+	is_deeply([ sort @{ loaded_keys() } ], [qw(a.org b.org c.org)], 'and leaves the names');
+}
 
 done_testing();
