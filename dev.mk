@@ -1,9 +1,14 @@
 # Targets that need no installed extension. docs/development.md describes them.
 
 .PHONY: demo psql bench bench-blacklist test test-unit test-regress test-isolation test-tap \
-	test-sanitized test-generic-wal test-drivers test-interop fuzz test-cross test-upgrade test-all format lint dist
+	test-sanitized test-generic-wal test-drivers test-examples test-interop fuzz test-cross \
+	test-upgrade test-all format lint dist
 
 export PG_CONFIG
+
+# Make would otherwise expand a dollar sign in the file's name.
+override KEYS := $(value KEYS)
+export KEYS
 
 demo:
 	@scripts/setup server
@@ -63,7 +68,11 @@ test-generic-wal:
 
 test-drivers:
 	@scripts/setup drivers
-	@scripts/run-tap $(PROVE_FLAGS) test/drivers/*.pl
+	@scripts/run-drivers $(PROVE_FLAGS)
+
+test-examples:
+	@scripts/setup examples
+	@scripts/run-examples $(EXAMPLES)
 
 test-interop:
 	@scripts/setup interop

@@ -33,3 +33,16 @@ conda_create() {
 	rm -rf "$1"
 	"$client" create --quiet --yes --override-channels -c conda-forge -p "$@" >&2
 }
+
+# Prints the path of a Python that has mypy, and current versions of the examples' libraries.
+examples_python() (
+	local prefix=$cache/examples
+
+	lock_cache
+	if [[ ! -f $prefix/complete ]]; then
+		conda_create "$prefix" python=3.12 alembic=1 django=6 mmh3=5 mypy=1 psycopg=3 scrapy=2 \
+			sqlalchemy=2 || exit
+		touch "$prefix/complete"
+	fi
+	echo "$prefix/bin/python"
+)

@@ -19,6 +19,7 @@ local $ENV{PGUSER} = 'app';
 
 # Debian's packages are for Debian's Python, which need not be the first on the path.
 $node->command_ok([ '/usr/bin/python3', "test/drivers/check_$_.py" ], $_) for qw(psycopg asyncpg);
+$node->command_ok([qw(node test/drivers/check_pg.js)], 'node-postgres');
 
 my $oid = sql($node, "SELECT 'bloomfilter'::regtype::oid");
 my $url = sprintf 'jdbc:postgresql://127.0.0.1:%d/postgres?user=app&password=%s'
