@@ -6,8 +6,8 @@
  * such slices that belong to its key, and not a part of every filter.
  *
  * From the bottom up: segment (bytes on pages), directory (the list of segments, and the locks),
- * bit_array, shape and group (what the bytes mean), slicer and merge (making segments), query, and
- * then the callbacks in build, insert, vacuum, scan and planner.
+ * bit_array, shape and group (what the bytes mean), band, slicer and merge (making segments),
+ * query, and then the callbacks in build, insert, vacuum, scan and planner.
  */
 #include "postgres.h"
 
