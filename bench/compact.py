@@ -167,7 +167,11 @@ def against_1_0(library: str) -> None:
     }
     with Session() as new, Session("release_1_0") as old:
         sessions = {"new": new, "old": old}
+        # A backend tends to stay on its core, and a virtual machine's cores are slow at different
+        # times. On two cores, the same code could take half as long again in every round.
+        core = {min(os.sched_getaffinity(0))}
         for session in sessions.values():
+            os.sched_setaffinity(int(session.value("SELECT pg_backend_pid()")), core)
             session.run(
                 "CREATE UNLOGGED TABLE keys AS SELECT md5(i::text) AS key"
                 f" FROM generate_series(1, {FULL_KEYS}) i;"
