@@ -6,6 +6,9 @@
  * keys later. The misses then overlap with each other and with the caller's own work. Keys come out
  * in the order in which they came in.
  *
+ * A static filter must read a table to find a key's cells, so its keys pass through one more stage,
+ * the kind's locate(), a few keys after they come in.
+ *
  * The filter must have its arrays in memory, and its kind must have BF_CAN_PIPELINE.
  */
 #ifndef BF_CORE_PIPELINE_H

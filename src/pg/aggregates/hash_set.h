@@ -69,6 +69,7 @@ typedef struct BfHashWalk
 	const BfHash *hashes;
 	size_t count;
 
+	/* The rest is the walk's own. */
 	const BfHashSet *set;
 	bool is_rough;
 	int next_part;
