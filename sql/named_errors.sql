@@ -195,7 +195,7 @@ SELECT outcome(command) FROM unnest(ARRAY[
     'UPDATE f SET page = 1', 'DELETE FROM f', 'SELECT * FROM f FOR UPDATE',
     'CREATE INDEX ON f (page)', 'SELECT * FROM f TABLESAMPLE SYSTEM (100)',
     'SET LOCAL enable_seqscan = off; SELECT * FROM f WHERE ctid = ''(1,1)''',
-    'DECLARE c SCROLL CURSOR FOR TABLE f; MOVE 2 FROM c; MOVE BACKWARD 1 FROM c'
+    'DO $$ DECLARE c SCROLL CURSOR FOR TABLE f; BEGIN OPEN c; MOVE 2 FROM c; MOVE PRIOR FROM c; END $$'
 ]) command;
 
 -- A trigger that swaps the table under bf.clear does not get a header written into it.
