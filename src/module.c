@@ -8,7 +8,6 @@
 #include "pg/value/cache.h"
 #include "pg/compat.h"
 #include "pg/functions/exchange.h"
-#include "pg/aggregates/handover.h"
 #include "pg/aggregates/hash_set.h"
 #include "scan/scan.h"
 
@@ -24,7 +23,6 @@ _PG_init(void)
 	bf_define_cache_setting();
 	bf_define_hash_set_setting();
 	bf_define_strict_names_setting();
-	bf_install_handover_hook();
 	bf_keys_init();
 	bf_scan_init();
 	MarkGUCPrefixReserved("bloomfilter");

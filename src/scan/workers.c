@@ -10,6 +10,7 @@
 #include "named/functions/listing.h"
 #include "named/load/backlog.h"
 #include "nodes/nodeFuncs.h"
+#include "pg/aggregates/handover.h"
 #include "pg/compat.h"
 #include "pg/parameter.h"
 #include "utils/lsyscache.h"
@@ -193,6 +194,7 @@ bf_prepare_for_workers(QueryDesc *query)
 
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 
+	bf_handover_prepare(query->estate);
 	bf_work_off_backlog();
 	lock_named_filters(query->plannedstmt);
 	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);

@@ -1,8 +1,9 @@
 /*
  * Does in the leader what parallel workers could not do for themselves.
  *
- * They must find the keys that the transaction still owes to its bf_keys indexes (backlog.h), and
- * they must be able to use a filter that is stored in a temporary table.
+ * It adds the keys that the transaction still owes to its bf_keys indexes (backlog.h), and takes
+ * charge of the files in which workers hand over an aggregate's state (handover.h). It also lets
+ * workers use a filter that is stored in a temporary table, as follows.
  *
  * The result of a subquery, or a parameter of the statement, is sent to the workers as it is. For a
  * large stored value that is a TOAST pointer, and a worker cannot read a temporary table. So the

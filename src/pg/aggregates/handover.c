@@ -1,6 +1,6 @@
 /*
  * Names the directory of a query's handed-over files, and removes it at the end. None of our code
- * need run in the leader before a worker writes a file, so a hook prepares for that in every
+ * need run in the leader before a worker writes a file, so we prepare for that in every
  * parallel query. It costs one stat() if there is no directory.
  */
 #include "postgres.h"
@@ -32,7 +32,6 @@ typedef struct Owner
 } Owner;
 
 static dlist_head owners = DLIST_STATIC_INIT(owners);
-static ExecutorRun_hook_type next_run_hook;
 
 /* A worker may also run queries of its own, inside a function. Those have no shared memory. */
 static bool
@@ -107,29 +106,10 @@ own_directory(EState *query, Oid tablespace)
 	dlist_push_head(&owners, &owner->link);
 }
 
-#if PG_VERSION_NUM >= 180000
-static void
-run_query(QueryDesc *query, ScanDirection direction, uint64 count)
-{
-	if (query->plannedstmt->parallelModeNeeded)
-		own_directory(query->estate, choose_tablespace());
-	next_run_hook(query, direction, count);
-}
-#else
-static void
-run_query(QueryDesc *query, ScanDirection direction, uint64 count, bool execute_once)
-{
-	if (query->plannedstmt->parallelModeNeeded)
-		own_directory(query->estate, choose_tablespace());
-	next_run_hook(query, direction, count, execute_once);
-}
-#endif
-
 void
-bf_install_handover_hook(void)
+bf_handover_prepare(EState *query)
 {
-	next_run_hook = ExecutorRun_hook != NULL ? ExecutorRun_hook : standard_ExecutorRun;
-	ExecutorRun_hook = run_query;
+	own_directory(query, choose_tablespace());
 }
 
 static char *

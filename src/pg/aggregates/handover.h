@@ -21,7 +21,8 @@ typedef struct BfHandoverName
 	Oid tablespace;
 } BfHandoverName;
 
-void bf_install_handover_hook(void);
+/* The leader calls this before it starts the workers of any query. */
+void bf_handover_prepare(EState *query);
 
 /* Creates a file that lasts until the query ends. Closing it does not delete it. */
 File bf_handover_create(EState *query, BfHandoverName *name);
