@@ -100,17 +100,15 @@ FROM unnest(ARRAY[
   $$bf.exists('missing', url)$$, $$bf.exists((SELECT 'rare'), url)$$]) condition;
 
 -- Planning reads no page of the filter for a query that will probe few keys.
-CREATE FUNCTION planning_buffers(query text) RETURNS int LANGUAGE plpgsql AS $$
+CREATE FUNCTION planning_reads(query text) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-  plan jsonb;
+  before int := pg_stat_get_xact_blocks_fetched('huge'::regclass);
 BEGIN
-  FOR i IN 1..2 LOOP
-    EXECUTE 'EXPLAIN (FORMAT JSON, BUFFERS, SUMMARY) ' || query INTO plan;
-  END LOOP;
-  RETURN plan->0->'Planning'->'Shared Hit Blocks';
+  PERFORM scan_of(query);
+  RETURN pg_stat_get_xact_blocks_fetched('huge'::regclass) - before;
 END $$;
-SELECT planning_buffers($$SELECT FROM visits WHERE bf.exists('huge', url)$$) > 10 AS for_all_rows,
-       planning_buffers($$SELECT FROM visits WHERE id = 5 AND bf.exists('huge', url)$$) AS for_one;
+SELECT planning_reads($$SELECT FROM visits WHERE bf.exists('huge', url)$$) > 10 AS for_all_rows,
+       planning_reads($$SELECT FROM visits WHERE id = 5 AND bf.exists('huge', url)$$) AS for_one;
 
 -- A scan gives back its memory as soon as it ends.
 SELECT count(*) FROM visits WHERE bf.exists('huge', url)

@@ -54,12 +54,13 @@ sub add_rows
 sub check_indexes
 {
 	my ($node, $last, $stage, $database) = @_;
+	my $files = $last / 10;
 	my $query = "SELECT count(*) FROM generate_series(0, $last - 1, 10) AS key,"
 	  . ' LATERAL (SELECT FROM files WHERE f @> key OFFSET 0) AS found';
 
 	holds_keys($node, 'number_keys', $last, "$stage: bf_keys has every key", $database);
 	like(sql($node, "SET enable_seqscan = off; SET jit = off; EXPLAIN $query; $query", $database),
-		qr/file_slices.*^@{[ $last / 10 ]}\z/ms, "$stage: bf_slices finds every row");
+		qr/file_slices.*^$files\z/ms, "$stage: bf_slices finds every row");
 	return;
 }
 
