@@ -76,10 +76,11 @@ bf_parse_name(const text *name)
 Oid
 bf_peek_at_name(const text *name)
 {
+	int size = VARSIZE_ANY_EXHDR(name);
 	List *parts;
 
-	if (VARSIZE_ANY_EXHDR(name) > MAX_TEXT_SIZE ||
-		!SplitIdentifierString(text_to_cstring(name), '.', &parts) || parts == NIL)
+	if (size > MAX_TEXT_SIZE || !SplitIdentifierString(text_to_cstring(name), '.', &parts) ||
+		parts == NIL)
 		return InvalidOid;
 	if (list_length(parts) == 1)
 		return RelnameGetRelid(linitial(parts));
