@@ -5,8 +5,10 @@ import gzip
 import lzma
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 import zipfile
 from pathlib import Path
@@ -207,10 +209,29 @@ class Lists(unittest.TestCase):
         self.assert_refused("error.rate", LIST, "error_rate=2")
         self.addCleanup(os.environ.update, os.environ.copy())
         self.database = self.enterContext(use_new_database())
-        # This stands in for a cancellation, which cannot be timed: bf.create works, bf.load fails.
+        # This makes the last step fail halfway: bf.create works, and bf.load does not.
         with psycopg.connect(user=SUPERUSER) as superuser:
             superuser.execute("REVOKE EXECUTE ON FUNCTION bf.load FROM PUBLIC")
         self.assert_refused("permission denied", LIST)
+
+    def test_ctrl_c_halfway_through_the_file(self):
+        self.database.execute("SELECT bf.drop('f')")
+        os.mkfifo(self.directory / "slow")
+        command = ["psql", "-Xq", "--set=list=slow", "--set=filter=f", "-f", "load_list.sql"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        copied = "SELECT coalesce(sum(tuples_processed), 0) FROM pg_stat_progress_copy"
+        with subprocess.Popen(command, cwd=self.directory, start_new_session=True, **pipes) as psql:
+            with open(self.directory / "slow", "wb") as pipe:
+                pipe.write(gzip.decompress(NUMBERS))
+                pipe.flush()
+                while one(self.database, copied) == 0 and psql.poll() is None:
+                    time.sleep(0.01)
+                # A terminal signals the whole group, so the readers end as if the file had.
+                os.killpg(psql.pid, signal.SIGINT)
+            output, _ = psql.communicate()
+        self.assertEqual((psql.returncode, output), (3, b""))
+        self.assertIsNone(one(self.database, "SELECT to_regclass('f')"))
+        self.assert_loads(LIST)
 
     def test_size_and_rate(self):
         describe = "SELECT ARRAY[capacity, error_rate] FROM bf.info('f')"
