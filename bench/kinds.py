@@ -83,11 +83,13 @@ def growth(session: Session) -> None:
 
 def unions(session: Session) -> None:
     heading(f"{DAYS} stored filters of 1 MB")
-    session.run(
-        f"CREATE UNLOGGED TABLE days AS"
-        f" SELECT day, (SELECT bf_agg(i, {KEYS_IN_ONE_MB}, {ERROR_RATE})"
-        f" FROM generate_series(day, day + 1000) i) f FROM generate_series(1, {DAYS}) day"
-    )
+    # A filter of few keys is stored as a short list, so only full ones take their whole megabyte.
+    for table, keys in (("days", KEYS_IN_ONE_MB), ("quiet_days", 1000)):
+        session.run(
+            f"CREATE UNLOGGED TABLE {table} AS SELECT day, f || day AS f"
+            f" FROM (SELECT bf_agg(-i, {KEYS_IN_ONE_MB}, {ERROR_RATE}) AS f"
+            f" FROM generate_series(2, {keys}) i) shared, generate_series(1, {DAYS}) day"
+        )
     # The server's get_byte() reads its argument whole, and does nothing more.
     fetch = "SELECT sum(pg_temp.first_byte(f, 0)) FROM days"
     session.run(
@@ -97,11 +99,13 @@ def unions(session: Session) -> None:
     for aggregate in ("bf_union_agg", "bf_intersect_agg"):
         query = build(f"{aggregate}(f)", "days")
         tenth = f"{query} WHERE day <= {DAYS // 10}"
-        times = session.best({"fetch": fetch, "all": query, "tenth": tenth})
+        quiet = build(f"{aggregate}(f)", "quiet_days")
+        times = session.best({"fetch": fetch, "all": query, "tenth": tenth, "quiet": quiet})
         note = f"ten times the filters take {times['all'] / times['tenth']:.1f}x"
         report(
             f"{aggregate} / fetching them", times["all"] / times["fetch"], at_most=1.3, note=note
         )
+        report(f"{aggregate}, 1,000 keys in each / full", times["quiet"] / times["all"])
 
 
 def groups(session: Session) -> None:

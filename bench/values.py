@@ -66,7 +66,9 @@ def building(session: Session) -> None:
     # Last, as taking and freeing this much memory can slow a virtual machine for a while.
     against_floor(session, "250 MB", 2)
     size_bytes = session.number(f"SELECT size_bytes FROM bf_info({stored('250 MB')})")
-    store = f"INSERT INTO lists SELECT 'again', {aggregate('250 MB')} FROM blacklist"
+    # The filter must be full, or it would be stored as a much smaller list of its set bits.
+    keys = f"(SELECT generate_series(1, {CAPACITIES['250 MB']})::text AS url) keys"
+    store = f"INSERT INTO lists SELECT 'again', {aggregate('250 MB')} FROM {keys}"
     memory = harness.peak_memory(store, warm_up=build_query("12 MB"))
     report("bf_agg, 250 MB, stored: peak memory / filter", memory / size_bytes, at_most=2.1)
 
