@@ -2,7 +2,7 @@
  * Sets and tests whole runs, and builds the pipeline's steps from that. This file is a template:
  * lanes.c includes it once for each instruction set, so that the kernels are inlined into every
  * loop. TARGET is the function attribute for the instruction set, and NAMED(name) appends its
- * suffix.
+ * suffix. JOINS_WRAPPED_RUNS says whether test_joined() pays with that instruction set.
  */
 
 TARGET BF_INLINE void
@@ -109,9 +109,11 @@ NAMED(layer_step)(BfWork work, const BfLayer *layer, uint32_t lanes, BfHash due,
 	}
 
 	bf_prefetch_bytes(run_of(layer, coming), (size_t) lanes * BF_LANE_SIZE);
+	if (work == BF_TEST_MEMBERS && may_wrap(layer, due))
+		return JOINS_WRAPPED_RUNS ? NAMED(test_joined)(layer, lanes, due)
+								  : test_wrapped(layer, block_of(layer, due), due);
 	if (work == BF_TEST_MEMBERS)
-		return may_wrap(layer, due) ? NAMED(test_joined)(layer, lanes, due)
-									: NAMED(test_run)(run, lanes, due);
+		return NAMED(test_run)(run, lanes, due);
 	if (may_wrap(layer, due))
 		set_wrapped(layer, block_of(layer, due), due);
 	else
@@ -168,3 +170,4 @@ NAMED(choose_step)(const BfFilter *filter, BfWork work)
 
 #undef TARGET
 #undef NAMED
+#undef JOINS_WRAPPED_RUNS

@@ -116,11 +116,14 @@ run_of(const BfLayer *layer, BfHash hash)
 
 #define TARGET
 #define NAMED(name) name##_scalar
+/* A second copy of the unrolled scalar test would slow the runs that do not wrap. */
+#define JOINS_WRAPPED_RUNS false
 #include "core/layout/lane_runs.h"
 
 #ifdef BF_HAVE_AVX2
 #define TARGET BF_AVX2
 #define NAMED(name) name##_avx2
+#define JOINS_WRAPPED_RUNS true
 #include "core/layout/lane_runs.h"
 #endif
 
