@@ -12,7 +12,8 @@
 #include "core/kinds/native.h"
 #include "core/pipeline.h"
 
-#define ROUNDS 3
+/* A round is short, so it takes many to find one that nothing else on the machine disturbed. */
+#define ROUNDS 9
 #define KEYS_TIMED 2000000
 #define HUGE_PAGE_SIZE (2 << 20)
 

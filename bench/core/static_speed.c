@@ -11,7 +11,8 @@
 #include "numbered_filters.h"
 
 #define ERROR_RATE 1e-4
-#define ROUNDS 7
+/* A round is short, so it takes many to find one that nothing else on the machine disturbed. */
+#define ROUNDS 9
 #define KEYS_TIMED 1000000
 #define ABSENT UINT64_C(1000000000000)
 
