@@ -54,12 +54,8 @@ test-unit:
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=plain
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=sanitized
 
-# The extension's own code under ASan and UBSan, inside an ordinary server.
 test-sanitized:
-	@COPT='-O1 -fsanitize=address,undefined -fno-sanitize-recover=all' \
-	BF_PRELOAD=$$(gcc -print-file-name=libasan.so) \
-	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
-	scripts/run-regress regress $(REGRESS)
+	@scripts/run-sanitized $(REGRESS)
 
 # Named filters with PostgreSQL's own GenericXLog, which they would use on a version after 18.
 test-generic-wal:
