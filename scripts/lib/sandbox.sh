@@ -54,7 +54,8 @@ install_extension() {
 	(
 		if have flock; then flock 9; fi
 		if [[ $(cat "$build/recipe" 2>/dev/null) != "$recipe" ]]; then
-			rm -rf "$build/src"
+			# PGXS would not remake missing objects while the library is newer than the sources.
+			rm -rf "$build/src" "$build"/bloomfilter.*
 			echo "$recipe" >"$build/recipe"
 		fi
 		MAKEFLAGS='' make -s -j"$jobs" -C "$build" -f ../../Makefile \
