@@ -1,13 +1,13 @@
 EXTENSION = bloomfilter
-EXTVERSION = 1.1.0
+EXTVERSION = 2.0.0
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 MODULE_big = bloomfilter
 OBJS = $(patsubst $(ROOT)/%.c,%.o,$(sort $(wildcard $(addprefix $(ROOT)/src/,*.c */*.c */*/*.c))))
 INSTALL_SCRIPT_FILE = sql/$(EXTENSION)--$(EXTVERSION).sql
-UPDATE_SCRIPT_FILE = sql/$(EXTENSION)--1.0.0--$(EXTVERSION).sql
+UPDATE_SCRIPT_FILE = sql/$(EXTENSION)--1.1.0--$(EXTVERSION).sql
 DATA_built = $(INSTALL_SCRIPT_FILE) $(UPDATE_SCRIPT_FILE)
-DATA = $(filter-out $(DATA_built),$(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/$(EXTENSION)--*.sql)))
+DATA = $(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/extension/$(EXTENSION)--*.sql))
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 REGRESS = $(filter-out %_1,$(basename $(notdir $(sort $(wildcard $(ROOT)/expected/*.out)))))
@@ -42,10 +42,8 @@ object-directories:
 
 -include $(wildcard $(OBJS:.o=.d))
 
-# What this version adds is written once, and ends both scripts.
-parts_in = $(sort $(wildcard $(ROOT)/sql/$(1)/*.sql))
-$(INSTALL_SCRIPT_FILE): $(call parts_in,install) $(call parts_in,added)
-$(UPDATE_SCRIPT_FILE): $(call parts_in,update) $(call parts_in,added)
+$(INSTALL_SCRIPT_FILE): $(sort $(wildcard $(ROOT)/sql/extension/[0-9]*.sql))
+$(UPDATE_SCRIPT_FILE): $(sort $(wildcard $(ROOT)/sql/extension/update/*.sql))
 $(DATA_built):
 	@mkdir -p $(@D)
 	cat $^ </dev/null >$@

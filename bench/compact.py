@@ -136,7 +136,7 @@ def probes(session: Session) -> None:
 
 
 def install_1_0(library: str) -> None:
-    script = Path("sql/bloomfilter--1.0.0.sql").read_text().replace("MODULE_PATHNAME", library)
+    script = Path("sql/extension/bloomfilter--1.0.0.sql").read_text().replace("MODULE_PATHNAME", library)
     script = "SET client_min_messages = warning;" + script.split("\\quit", 1)[1].replace(
         "@extschema@", "public"
     )

@@ -20,7 +20,7 @@ is((slurp_file('CHANGELOG.md') =~ /^## (\S+)/m)[0], $version, 'CHANGELOG.md');
 # Databases were made by these scripts, so a change to one would reach only new installations.
 my %released = ('1.0.0' => '816f1bd4c2c6a0c62398ed1695cda74b13f06456aa90cff2ae9858fe55b6bdf7');
 
-is(sha256_hex(slurp_file("sql/bloomfilter--$_.sql")), $released{$_}, "the script of $_ is frozen")
+is(sha256_hex(slurp_file("sql/extension/bloomfilter--$_.sql")), $released{$_}, "the script of $_ is frozen")
   for sort keys %released;
 
 my $describe = slurp_file('test/fixtures/describe_extension.sql');

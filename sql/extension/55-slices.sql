@@ -75,4 +75,3 @@ CREATE OPERATOR CLASS bf_slices_ops DEFAULT FOR TYPE bloomfilter USING bf_slices
     OPERATOR 4 @>&? (bloomfilter, anycompatiblearray);
 COMMENT ON OPERATOR CLASS bf_slices_ops USING bf_slices IS 'for a column of filters';
 COMMENT ON OPERATOR FAMILY bf_slices_ops USING bf_slices IS 'for a column of filters';
-

@@ -66,4 +66,3 @@ CREATE OPERATOR CLASS bloomfilter_ops DEFAULT FOR TYPE bloomfilter USING hash AS
     FUNCTION 1 bf_hash(bloomfilter), FUNCTION 2 bf_hash_extended(bloomfilter, bigint);
 COMMENT ON OPERATOR CLASS bloomfilter_ops USING hash IS 'hashes whole filters';
 COMMENT ON OPERATOR FAMILY bloomfilter_ops USING hash IS 'hashes whole filters';
-

@@ -83,4 +83,3 @@ COMMENT ON FUNCTION bf_intersect(bloomfilter, bloomfilter) IS 'a filter of the k
 
 CREATE OPERATOR & (LEFTARG = bloomfilter, RIGHTARG = bloomfilter, FUNCTION = bf_intersect);
 COMMENT ON OPERATOR & (bloomfilter, bloomfilter) IS 'intersection';
-

@@ -36,3 +36,30 @@ COMMENT ON CAST (bytea AS bloomfilter) IS 'reads and checks the byte format';
 CREATE CAST (bloomfilter AS bytea) WITH FUNCTION bf_send(bloomfilter) AS ASSIGNMENT;
 COMMENT ON CAST (bloomfilter AS bytea) IS 'writes the byte format';
 
+-- The compact written form
+
+CREATE FUNCTION bf_compact(f bloomfilter) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_compact(bloomfilter)
+    IS 'the same filter, whose text and binary forms are as small as its stored form';
+
+-- Type modifiers, as in bloomfilter(100000, 0.001, text)
+
+-- It is only stable, because the name of a key type is looked up through search_path.
+CREATE FUNCTION bf_modifier_in(cstring[]) RETURNS int
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION bf_modifier_in(cstring[]) IS 'type modifier input';
+
+CREATE FUNCTION bf_modifier_out(int) RETURNS cstring
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION bf_modifier_out(int) IS 'type modifier output';
+
+ALTER TYPE bloomfilter SET (TYPMOD_IN = bf_modifier_in, TYPMOD_OUT = bf_modifier_out);
+
+CREATE FUNCTION bf_apply_modifier(bloomfilter, int) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+COMMENT ON FUNCTION bf_apply_modifier(bloomfilter, int) IS 'the cast to a declared bloomfilter';
+
+CREATE CAST (bloomfilter AS bloomfilter) WITH FUNCTION bf_apply_modifier(bloomfilter, int)
+    AS IMPLICIT;
+COMMENT ON CAST (bloomfilter AS bloomfilter) IS 'enforces a type modifier';

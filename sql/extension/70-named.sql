@@ -95,3 +95,83 @@ COMMENT ON VIEW bf.filters
     IS 'the named filters that the user may read; one that cannot answer has only its name';
 GRANT SELECT ON bf.filters TO PUBLIC;
 
+-- Named filters that follow transactions or time
+
+CREATE FUNCTION bf.create(name text, capacity bigint, error_rate float8 DEFAULT 0.001,
+    transactional bool DEFAULT false, ttl interval DEFAULT NULL, key_type regtype DEFAULT NULL,
+    expansion int DEFAULT 2, nonscaling bool DEFAULT false, unlogged bool DEFAULT false,
+    if_not_exists bool DEFAULT false) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'bf_named_create' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.create IS 'creates a named filter, which may be transactional or expire';
+
+-- Row estimates and parallel workers for bf.exists
+
+CREATE FUNCTION bf.exists_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'bf_named_exists_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION bf.exists_support(internal) IS 'planner support for bf.exists';
+
+CREATE FUNCTION bf.parallel_exists(name text, key anycompatible) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'bf_named_exists' LANGUAGE C VOLATILE STRICT PARALLEL SAFE COST 10
+    SUPPORT bf.exists_support;
+COMMENT ON FUNCTION bf.parallel_exists(text, anycompatible)
+    IS 'what the planner makes of bf.exists on a filter that is not temporary';
+
+ALTER FUNCTION bf.exists(text, anycompatible) SUPPORT bf.exists_support;
+
+-- Where an administrator has taken bf.exists away from the public, its twin must not give it back.
+DO $$
+BEGIN
+    IF NOT pg_catalog.has_function_privilege('public', 'bf.exists(text, anycompatible)', 'EXECUTE') THEN
+        REVOKE EXECUTE ON FUNCTION bf.parallel_exists(text, anycompatible) FROM PUBLIC;
+    END IF;
+END
+$$;
+
+-- A named filter that follows a table
+
+CREATE FUNCTION bf.keys_handler(internal) RETURNS index_am_handler
+    AS 'MODULE_PATHNAME', 'bf_keys_handler' LANGUAGE C STRICT;
+COMMENT ON FUNCTION bf.keys_handler(internal) IS 'the bf_keys index method';
+
+CREATE ACCESS METHOD bf_keys TYPE INDEX HANDLER bf.keys_handler;
+COMMENT ON ACCESS METHOD bf_keys IS 'a named Bloom filter of the keys in a table';
+
+-- The class has no operators, and the grammar needs at least one item.
+CREATE OPERATOR CLASS bf_keys_ops DEFAULT FOR TYPE anyelement USING bf_keys AS STORAGE anyelement;
+COMMENT ON OPERATOR CLASS bf_keys_ops USING bf_keys IS 'any type that can be a key';
+COMMENT ON OPERATOR FAMILY bf_keys_ops USING bf_keys IS 'any type that can be a key';
+
+-- The list of filters, with the indexes and some more columns
+
+CREATE FUNCTION bf.try_options(filter regclass,
+    OUT expansion int, OUT transactional boolean, OUT ttl interval)
+    AS 'MODULE_PATHNAME', 'bf_named_try_options'
+    LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION bf.try_options(regclass)
+    IS 'how a named filter grows, commits and forgets, or NULL if it cannot be read';
+
+CREATE OR REPLACE VIEW bf.filters AS
+    SELECT c.oid::pg_catalog.regclass::pg_catalog.text AS name, info.*,
+           c.relpersistence OPERATOR(pg_catalog.=) 'u' AS unlogged,
+           options.*,
+           c.indexed_table::pg_catalog.regclass::pg_catalog.text AS indexed_table,
+           info.cardinality::pg_catalog.float8 OPERATOR(pg_catalog./) COALESCE(info.capacity, 1)
+               AS used
+    FROM (
+        SELECT c.oid, c.relpersistence, i.indrelid AS indexed_table
+        FROM pg_catalog.pg_class c
+        JOIN pg_catalog.pg_am am ON am.oid OPERATOR(pg_catalog.=) c.relam
+        LEFT JOIN pg_catalog.pg_index i ON i.indexrelid OPERATOR(pg_catalog.=) c.oid
+        WHERE (am.amname OPERATOR(pg_catalog.=) 'bf_keys'
+               OR am.amname OPERATOR(pg_catalog.=) 'bloomfilter'
+                  AND c.relkind OPERATOR(pg_catalog.=) 'r')
+          AND NOT pg_catalog.pg_is_other_temp_schema(c.relnamespace)
+          AND (pg_catalog.pg_has_role('pg_monitor', 'USAGE')
+               OR pg_catalog.has_table_privilege(COALESCE(i.indrelid, c.oid), 'SELECT')
+                  AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE'))
+        -- Whatever the join order, the functions below open no other relation.
+        OFFSET 0) c
+    CROSS JOIN LATERAL bf.try_info(c.oid) info
+    CROSS JOIN LATERAL bf.try_options(c.oid) options;
+COMMENT ON VIEW bf.filters
+    IS 'the named filters that the user may read, or all for pg_monitor; one that cannot answer has only its name';
