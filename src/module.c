@@ -6,6 +6,7 @@
 #include "index/keys/method.h"
 #include "named/lookup/missing.h"
 #include "pg/value/cache.h"
+#include "pg/value/overfull.h"
 #include "pg/compat.h"
 #include "pg/functions/exchange.h"
 #include "pg/aggregates/hash_set.h"
@@ -22,6 +23,7 @@ _PG_init(void)
 	bf_install_digester();
 	bf_define_cache_setting();
 	bf_define_hash_set_setting();
+	bf_define_overfull_setting();
 	bf_define_strict_names_setting();
 	bf_keys_init();
 	bf_scan_init();
