@@ -19,9 +19,8 @@ SELECT bf.madd('seen', '[2:3][1:2]={{d,a},{NULL,d}}'::text[]);
 SELECT bf.madd('seen', '{}'::text[]), bf.mexists('seen', '{a,z}');
 SELECT bf.add('seen', NULL), bf.madd('seen', NULL::text[]), bf.exists('seen', NULL), bf.card('seen');
 
--- A missing filter contains nothing, and says so once a statement.
-SELECT count(*) FILTER (WHERE bf.exists('missing', i)) FROM generate_series(1, 3) i;
-SELECT bf.mexists('missing', ARRAY[1, NULL]), bf.card('missing'), bf.drop('missing');
+-- Dropping a missing filter does nothing.
+SELECT bf.drop('missing');
 SELECT to_regclass('missing');
 
 -- bf.insert uses its parameters only to create.
@@ -125,7 +124,6 @@ SELECT bf.merge('copied', f) FROM stored;
 SELECT bf.get('copied') = f AS same, bf.card('copied'), (bf.info('copied')).layers FROM stored;
 SELECT bf.add('copied', 701), bf.get('copied') = f || 701 AS same FROM stored;
 SELECT bf.merge('blank', bf_create(10)), bf.add('blank', 'a');
-SELECT bf.merge('overfull', bf_add_all(bf_create(1000, 0.01), numbers(1, 2000)));
 
 SELECT bf.reserve('quick', 0.01, 10, unlogged => true);
 SELECT name, kind, key_type, layers, unlogged FROM bf.filters ORDER BY name COLLATE "C";

@@ -60,10 +60,8 @@ SELECT outcome(format('SELECT bf.add(%L, 1)', name)) FROM unnest(ARRAY[
 ]) name;
 SELECT try_all(NULL);
 SELECT try_all('nowhere.f');
-SET client_min_messages = warning;
 SELECT try_all('missing');
-RESET client_min_messages;
--- With strict names, or where the filter may be out of sight, a missing filter is an error.
+-- With strict names, or where the filter may be out of sight, an add is an error too.
 SET bloomfilter.strict_names = on;
 SELECT try_all('missing');
 SELECT try_all('named.missing');
@@ -176,18 +174,9 @@ ROLLBACK;
 DROP TABLE own;
 RESET ROLE;
 
--- Tables of the access method that are not filters, or not yet
+-- A table of the access method that is not a filter yet
 CREATE TABLE headless (page bigint, fingerprint bigint, data bytea) USING bloomfilter;
 SELECT try_all('headless');
-CREATE TABLE misshapen (page text) USING bloomfilter;
-SELECT try_all('misshapen');
-SELECT outcome('TABLE misshapen'), outcome('INSERT INTO misshapen VALUES (''x'')');
-ALTER TABLE f ADD COLUMN extra int;
-SELECT try_all('f');
-ALTER TABLE f DROP COLUMN extra;
-SELECT bf.exists('f', 1), count(*) FROM f;
-SELECT outcome('ALTER TABLE f ALTER data TYPE text');
-SELECT outcome('ALTER TABLE f DROP COLUMN page; SELECT bf.exists(''f'', 1)');
 SELECT name, kind FROM bf.filters ORDER BY name COLLATE "C";
 
 -- What a table can do and a filter cannot

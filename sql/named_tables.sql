@@ -26,7 +26,7 @@ SELECT intact('f'), pg_relation_size('f', 'init') AS init_fork;
 ALTER TABLE f SET LOGGED;
 SELECT intact('f'), pg_relation_size('f', 'init') AS init_fork;
 ALTER TABLE f RENAME TO g;
-SELECT intact('g'), bf.exists('f', 1);
+SELECT intact('g'), to_regclass('f');
 ALTER TABLE g RENAME TO f;
 
 -- TRUNCATE leaves the parameters, but no answers until bf.clear.

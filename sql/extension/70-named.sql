@@ -17,8 +17,15 @@ CREATE FUNCTION bf.reserve(name text, error_rate float8, capacity bigint, expans
 COMMENT ON FUNCTION bf.reserve(text, float8, bigint, int, boolean, boolean)
     IS 'creates a named filter';
 
+CREATE FUNCTION bf.add_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'bf_named_add_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION bf.add_support(internal) IS 'refuses an add that a join would run too early';
+
+-- A row's conditions are tested from the cheapest on. This cost puts the add after a user's own
+-- function, whose default is 100, so that it sees only the rows that are kept.
 CREATE FUNCTION bf.add(name text, key anycompatible) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'bf_named_add_key' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 50;
+    AS 'MODULE_PATHNAME', 'bf_named_add_key' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 150
+    SUPPORT bf.add_support;
 COMMENT ON FUNCTION bf.add(text, anycompatible) IS 'adds a key, and says whether it is new';
 
 CREATE FUNCTION bf.madd(name text, keys anycompatiblearray) RETURNS boolean[]
@@ -73,9 +80,10 @@ CREATE FUNCTION bf.info(name text) RETURNS @extschema@.bf_filter_info
     AS 'MODULE_PATHNAME', 'bf_named_info' LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED COST 1000;
 COMMENT ON FUNCTION bf.info(text) IS 'the parameters and state of a named filter';
 
+-- This and bf.try_options start a subtransaction, which a parallel query cannot do.
 CREATE FUNCTION bf.try_info(filter regclass) RETURNS @extschema@.bf_filter_info
     AS 'MODULE_PATHNAME', 'bf_named_try_info'
-    LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED COST 1000;
+    LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE COST 1000;
 COMMENT ON FUNCTION bf.try_info(regclass) IS 'bf.info, or NULL where that would be an error';
 
 CREATE VIEW bf.filters AS
@@ -146,7 +154,7 @@ COMMENT ON OPERATOR FAMILY bf_keys_ops USING bf_keys IS 'any type that can be a 
 CREATE FUNCTION bf.try_options(filter regclass,
     OUT expansion int, OUT transactional boolean, OUT ttl interval)
     AS 'MODULE_PATHNAME', 'bf_named_try_options'
-    LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED COST 1000;
+    LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE COST 1000;
 COMMENT ON FUNCTION bf.try_options(regclass)
     IS 'how a named filter grows, commits and forgets, or NULL if it cannot be read';
 

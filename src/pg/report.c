@@ -4,6 +4,7 @@
 #include "pg/report.h"
 
 #include "access/xact.h"
+#include "utils/resowner.h"
 
 int
 bf_sqlstate(const BfError *error)
@@ -46,6 +47,36 @@ bf_report_input_error(Node *context, int sqlstate, const BfError *error)
 #else
 	ereport(ERROR, describe(sqlstate, error));
 #endif
+}
+
+ErrorData *
+bf_attempt(void (*work)(void *), void *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		work(argument);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+	if (error != NULL && (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+						  ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK))
+		ReThrowError(error);
+	return error;
 }
 
 bool

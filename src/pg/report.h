@@ -21,6 +21,13 @@ void bf_report_input_error(Node *context, int sqlstate, const BfError *error);
 int bf_sqlstate(const BfError *error);
 
 /*
+ * Runs the work in a subtransaction. If it fails, that releases its locks and pins, and this
+ * returns the error in place of raising it. A cancellation or a conflict with recovery is still
+ * raised.
+ */
+ErrorData *bf_attempt(void (*work)(void *), void *argument);
+
+/*
  * Returns true the first time that it is called in each client statement, so that a warning is not
  * repeated for every row. `last` points to a static variable of the caller.
  */

@@ -10,10 +10,12 @@ step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
 session b
-setup { SET client_min_messages = warning; BEGIN ISOLATION LEVEL REPEATABLE READ; }
+setup { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_add { SELECT bf.madd('f', ARRAY['a', 'b']); }
 step b_reserve { SELECT FROM bf.reserve('f', 1e-9, 888); }
 step b_probe { SELECT bf.exists('f', 'a'); }
+step b_save { SAVEPOINT s; }
+step b_undo { ROLLBACK TO s; }
 step b_info { SELECT capacity, bf.card('f') FROM bf.info('f'); }
 step b_end { COMMIT; }
 
@@ -24,4 +26,4 @@ permutation a_reserve b_reserve a_commit b_end
 permutation a_reserve b_reserve a_rollback b_info b_end
 
 # That a filter was missing is not remembered.
-permutation a_add b_probe a_commit b_probe b_end
+permutation a_add b_save b_probe b_undo a_commit b_probe b_end

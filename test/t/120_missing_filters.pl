@@ -49,7 +49,7 @@ is( sql(
 		$node, q{
 		SET search_path = pg_temp;
 		SELECT FROM bf.reserve('scratch', 0.01, 10);
-		SELECT bf.add('scratch', 1), bf.exists('public.seen', 1), bf.exists('public.missing', 1)}),
+		SELECT bf.add('scratch', 1), bf.exists('public.seen', 1), bf.drop('public.missing')}),
 	't|t|f',
 	'such a path still serves temporary filters and names with a schema');
 
@@ -90,13 +90,13 @@ all_fail_like($as_guest, \@named_calls, 'secret', qr/permission denied for schem
 all_fail_like($as_guest, \@named_calls, 'own', qr/permission denied for schema guest/, 'also through "$user"');
 all_fail_like($as_guest, \@sharded_calls, 'spread', qr/permission denied for schema Hidden/, 'also for a sharded filter');
 fails_like($node, qq{SET ROLE guest; SET search_path = "Hidden"; SELECT bf.card('secret')}, qr/42501/, 'also as the only schema');
-is(sql($node, "$as_guest; SELECT bf.exists('other', 1), bf.add('plain', 1), bf.drop('plain')"),
+is(sql($node, "$as_guest; SELECT bf.drop('other'), bf.add('plain', 1), bf.drop('plain')"),
 	'f|t|t', 'but only if a filter of that name is there');
 
 # Strict names, which any role may set, even before the library is loaded.
 my $strict = 'SET ROLE guest; SET bloomfilter.strict_names = on';
 
-all_fail_like($strict, [ grep { !/drop/ } @named_calls, @sharded_calls ], 'missing', qr/strict_names is on/, 'strict names');
+all_fail_like($strict, [ grep { /add|insert|load|merge/ } @named_calls, @sharded_calls ], 'missing', qr/strict_names is on/, 'strict names');
 is(sql($node, "$strict; SELECT bf.drop('missing'), bf.sharded_drop('missing')"), 'f|f', 'a drop still gives false');
 is( sql(
 		$node, q{
@@ -110,7 +110,7 @@ is( sql(
 all_fail_like("SET application_name = '$_ gpid=10000000001'",
 	[ @named_calls, @sharded_calls ], 'missing', qr/HINT: .*bf_contains\(\(SELECT bf.get\('missing'\)\), key\)/, "a worker: $_")
   for qw(citus_internal citus_run_command citus_rebalancer);
-is(sql($node, "SET application_name = citus_fan; SELECT bf.exists('missing', 1)"), 'f', 'another application is no worker');
+is(sql($node, "SET application_name = citus_fan; SELECT bf.drop('missing')"), 'f', 'another application is no worker');
 
 sql(
 	$node, q{

@@ -12,7 +12,6 @@
 #include "pg/keys/call_site.h"
 #include "pg/keys/key_array.h"
 #include "pg/report.h"
-#include "utils/builtins.h"
 #include "utils/rel.h"
 
 /* What a call keeps in fn_extra. */
@@ -109,16 +108,10 @@ open_to_add(FunctionCallInfo fcinfo, Call *call, const BfOptions *options)
 static BfParts *
 open_to_probe(FunctionCallInfo fcinfo, Call *call)
 {
-	static TimestampTz noticed;
-	const text *name = PG_GETARG_TEXT_PP(0);
-	BfParts *parts = bf_open_cached_parts(call->cache, name);
+	BfParts *parts = bf_open_cached_parts(call->cache, PG_GETARG_TEXT_PP(0));
 
-	if (parts != NULL && parts->is_index)
+	if (parts->is_index)
 		bf_work_off_backlog();
-	if (parts == NULL && bf_first_in_statement(&noticed))
-		ereport(
-			NOTICE, errcode(ERRCODE_UNDEFINED_TABLE),
-			errmsg("filter \"%s\" does not exist, so it contains nothing", text_to_cstring(name)));
 	return parts;
 }
 
@@ -218,8 +211,6 @@ bf_named_exists(PG_FUNCTION_ARGS)
 	BfParts *parts = open_to_probe(fcinfo, call);
 	bool found;
 
-	if (parts == NULL)
-		PG_RETURN_BOOL(false);
 	if (likely(parts->model == NULL))
 		found = probe_filter(call, parts->each[0].named, PG_GETARG_DATUM(1));
 	else
@@ -259,21 +250,14 @@ PG_FUNCTION_INFO_V1(bf_named_mexists);
 Datum
 bf_named_mexists(PG_FUNCTION_ARGS)
 {
-	static const BfFilter missing = {.kind = &bf_fixed_kind};
 	Call *call = get_call(fcinfo, BF_KEY_ARRAY);
 	BfParts *parts = open_to_probe(fcinfo, call);
 
-	if (parts != NULL)
-		bf_aim_at_parts(&call->reader, parts);
-	else
-		bf_key_reader_aim(&call->reader, &missing);
+	bf_aim_at_parts(&call->reader, parts);
 
 	HashedKeys keys = hash_keys(call, PG_GETARG_DATUM(1));
 
-	if (parts != NULL)
-	{
-		bf_test_parts(parts, keys.hashes, keys.count, keys.answers);
-		bf_close_parts(parts);
-	}
+	bf_test_parts(parts, keys.hashes, keys.count, keys.answers);
+	bf_close_parts(parts);
 	return answers_in_place(&keys);
 }

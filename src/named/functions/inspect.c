@@ -6,7 +6,7 @@
 #include "named/lookup/open.h"
 #include "pg/functions/info.h"
 
-/* The headers are fresh, and count all of this transaction's rows. A missing filter gives NULL. */
+/* The headers are fresh, and count all of this transaction's rows. */
 static BfParts *
 open_to_inspect(FunctionCallInfo fcinfo)
 {
@@ -22,8 +22,6 @@ bf_named_card(PG_FUNCTION_ARGS)
 	BfParts *parts = open_to_inspect(fcinfo);
 	uint64 keys = 0;
 
-	if (parts == NULL)
-		PG_RETURN_INT64(0);
 	for (int i = 0; i < parts->count; i++)
 		keys += bf_named_count(parts->each[i].named);
 	bf_close_parts(parts);
@@ -36,10 +34,6 @@ Datum
 bf_named_info(PG_FUNCTION_ARGS)
 {
 	BfParts *parts = open_to_inspect(fcinfo);
-
-	if (parts == NULL)
-		bf_refuse_missing(PG_GETARG_TEXT_PP(0));
-
 	BfDescription about = parts->model != NULL ? bf_partitioned_describe(parts)
 											   : bf_named_describe(parts->each[0].named);
 
@@ -53,10 +47,6 @@ Datum
 bf_named_get(PG_FUNCTION_ARGS)
 {
 	BfParts *parts = open_to_inspect(fcinfo);
-
-	if (parts == NULL)
-		bf_refuse_missing(PG_GETARG_TEXT_PP(0));
-
 	Datum value =
 		parts->model != NULL ? bf_partitioned_copy(parts) : bf_named_copy(parts->each[0].named);
 

@@ -1,7 +1,7 @@
 /*
  * The functions behind the view bf.filters and the planner's estimates. One filter that is broken,
- * or has just been dropped, must not fail those, so they return NULL where any other call would
- * raise an error.
+ * locked or just dropped must not fail those or hold them up, so they return NULL where any other
+ * call would raise an error or wait.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 #include "named/lookup/open.h"
 #include "named/table/table_am.h"
 #include "pg/functions/info.h"
+#include "pg/report.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -46,27 +47,35 @@ bf_release(BfParts *parts)
 static BfParts *
 try_open_table(Oid id)
 {
-	Relation relation = try_relation_open(id, AccessShareLock);
-
-	if (relation == NULL)
+	if (!ConditionalLockRelationOid(id, AccessShareLock))
 		return NULL;
-	if (bf_is_filter(relation) && bf_storage_is_reachable(relation) && !bf_is_citus_table(relation))
+
+	Relation relation = try_relation_open(id, NoLock);
+
+	if (relation != NULL && bf_is_filter(relation) && bf_storage_is_reachable(relation) &&
+		!bf_is_citus_table(relation))
 		return bf_single_part(bf_named_handle(relation));
-	relation_close(relation, AccessShareLock);
+	if (relation != NULL)
+		relation_close(relation, NoLock);
+	UnlockRelationOid(id, AccessShareLock);
 	return NULL;
 }
 
 static BfParts *
 try_open_index(Oid table, Oid index)
 {
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
+		return NULL;
+
 	BfParts *parts = palloc0(sizeof(BfParts));
+	const char *name = NULL;
 
-	LockRelationOid(table, AccessShareLock);
-	LockRelationOid(index, AccessShareLock);
-	parts->locked = list_make2_oid(table, index);
-
-	const char *name = get_rel_name(index);
-
+	parts->locked = list_make1_oid(table);
+	if (ConditionalLockRelationOid(index, AccessShareLock))
+	{
+		parts->locked = lappend_oid(parts->locked, index);
+		name = get_rel_name(index);
+	}
 	if (name != NULL && bf_open_index(index, name, DEBUG1, parts) == BF_INDEX_OPENED)
 	{
 		bf_work_off_backlog();
@@ -102,38 +111,61 @@ bf_try_open(Oid id, bool for_monitor)
 	return parts;
 }
 
+/* One call of a function behind the view. */
+typedef struct Listing
+{
+	FunctionCallInfo call;
+	Datum (*make_row)(FunctionCallInfo call, BfParts *parts);
+	Datum row;
+} Listing;
+
+static void
+list_filter(void *argument)
+{
+	Listing *listing = argument;
+	BfParts *parts = bf_try_open(DatumGetObjectId(listing->call->args[0].value), true);
+
+	if (parts == NULL)
+		return;
+	listing->row = listing->make_row(listing->call, parts);
+	bf_release(parts);
+}
+
+/* PostgreSQL raises an error for a page that it cannot read, so only an attempt gets past that. */
+static Datum
+row_or_null(FunctionCallInfo fcinfo, Datum (*make_row)(FunctionCallInfo call, BfParts *parts))
+{
+	Listing listing = {fcinfo, make_row};
+
+	if (bf_attempt(list_filter, &listing) != NULL || listing.row == 0)
+		PG_RETURN_NULL();
+	return listing.row;
+}
+
+static Datum
+info_row(FunctionCallInfo fcinfo, BfParts *parts)
+{
+	BfDescription about = parts->model != NULL ? bf_partitioned_describe(parts)
+											   : bf_named_describe(parts->each[0].named);
+
+	return bf_info_row(fcinfo, &about.filter, &about.stats, about.size_bytes);
+}
+
 PG_FUNCTION_INFO_V1(bf_named_try_info);
 
 Datum
 bf_named_try_info(PG_FUNCTION_ARGS)
 {
-	BfParts *parts = bf_try_open(PG_GETARG_OID(0), true);
-
-	if (parts == NULL)
-		PG_RETURN_NULL();
-
-	BfDescription about = parts->model != NULL ? bf_partitioned_describe(parts)
-											   : bf_named_describe(parts->each[0].named);
-
-	bf_release(parts);
-	return bf_info_row(fcinfo, &about.filter, &about.stats, about.size_bytes);
+	return row_or_null(fcinfo, info_row);
 }
 
-PG_FUNCTION_INFO_V1(bf_named_try_options);
-
-Datum
-bf_named_try_options(PG_FUNCTION_ARGS)
+static Datum
+options_row(FunctionCallInfo fcinfo, BfParts *parts)
 {
 	TupleDesc columns;
 
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
-
-	BfParts *parts = bf_try_open(PG_GETARG_OID(0), true);
-
-	if (parts == NULL)
-		PG_RETURN_NULL();
-	bf_release(parts);
 
 	bool is_partitioned = parts->model != NULL;
 	uint32 expansion =
@@ -145,4 +177,12 @@ bf_named_try_options(PG_FUNCTION_ARGS)
 	bool nulls[] = {expansion == 0, false, bf_ttl_of(&traits) == 0};
 
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+PG_FUNCTION_INFO_V1(bf_named_try_options);
+
+Datum
+bf_named_try_options(PG_FUNCTION_ARGS)
+{
+	return row_or_null(fcinfo, options_row);
 }

@@ -1,8 +1,11 @@
 /* bf.reserve, bf.create, bf.clear and bf.drop. */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "miscadmin.h"
 #include "named/lookup/open.h"
 #include "pg/keys/keys.h"
+#include "utils/acl.h"
 #include "utils/rel.h"
 
 /* Returns whether it created the filter, which it may leave undone only if `if_not_exists`. */
@@ -16,11 +19,18 @@ create_filter(const text *argument, const BfOptions *options, bool if_not_exists
 	if (existing != NULL && !if_not_exists)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("filter \"%s\" already exists", name->relname));
-	if (existing != NULL)
-		RelationClose(existing);
-	else
+	if (existing == NULL)
+	{
 		bf_close(bf_create_filter(name, options));
-	return existing == NULL;
+		return true;
+	}
+
+	/* The lock keeps the filter for the caller's next calls, so only a role with rights gets it. */
+	bool may_use = pg_class_aclcheck(RelationGetRelid(existing), GetUserId(),
+									 ACL_SELECT | ACL_INSERT) == ACLCHECK_OK;
+
+	relation_close(existing, may_use ? NoLock : bf_lock_mode(BF_TO_RESERVE));
+	return false;
 }
 
 PG_FUNCTION_INFO_V1(bf_named_reserve);
@@ -94,12 +104,7 @@ PG_FUNCTION_INFO_V1(bf_named_clear);
 Datum
 bf_named_clear(PG_FUNCTION_ARGS)
 {
-	const text *name = bf_name_argument(fcinfo);
-	Relation relation = bf_open_relation(bf_parse_name(name), BF_TO_CLEAR);
-
-	if (relation == NULL)
-		bf_refuse_missing(name);
-	bf_clear_filter(relation);
+	bf_clear_filter(bf_open_relation(bf_parse_name(bf_name_argument(fcinfo)), BF_TO_CLEAR));
 	PG_RETURN_VOID();
 }
 

@@ -12,12 +12,6 @@
 #include "pg/value/value.h"
 #include "utils/rel.h"
 
-static BfBytes
-block_of(const BfLayer *layer, uint64 index)
-{
-	return (BfBytes){layer->data + index * bf_block_size(layer), bf_block_size(layer)};
-}
-
 /* The filter is new, and was made with the value's layers. */
 static void
 copy_scalable_value(BfNamed *named, const BfFilter *value)
@@ -28,10 +22,11 @@ copy_scalable_value(BfNamed *named, const BfFilter *value)
 	for (int i = 0; i < value->layer_count; i++)
 	{
 		const BfLayer *layer = &value->layers[i];
+		size_t size = bf_block_size(layer);
 
 		for (uint64 block = 0; block < bf_block_count(layer); block++)
 			bf_page_unite(named->relation, named->layout.first_page[i] + block,
-						  block_of(layer, block), false);
+						  (BfBytes){layer->data + block * size, size}, false);
 
 		/* A value's count may be anything, but no layer has more new keys than bits set. */
 		sealed_keys += keys;
@@ -97,10 +92,7 @@ unite_fixed_value(BfNamed *named, const BfFilter *value)
 	check_mergeable(named, value);
 	bf_header_set_family(named, value->family);
 	bf_lock_layout(named, ExclusiveLock);
-	for (uint64 block = 0; block < bf_block_count(value->layers); block++)
-		bf_room_unite_block(named, named->layout.first_page[0] + block,
-							block_of(value->layers, block));
-	bf_room_finish_union(named);
+	bf_room_unite_layer(named, value->layers);
 	bf_unlock_layout(named, ExclusiveLock);
 }
 

@@ -22,9 +22,9 @@ void
 bf_define_strict_names_setting(void)
 {
 	DefineCustomBoolVariable("bloomfilter.strict_names",
-							 "Makes every call on a missing named filter an error.",
-							 "Otherwise such a filter counts as empty, and an add creates it.",
-							 &strict_names, strict_names, PGC_USERSET, 0, NULL, NULL, NULL);
+							 "Makes an add to a missing named filter an error.",
+							 "Otherwise the add creates the filter.", &strict_names, strict_names,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
 }
 
 /* Takes no lock, because the caller has no rights on the relation. */
@@ -124,4 +124,15 @@ bf_check_strict_names(const RangeVar *name)
 				errmsg("filter \"%s\" does not exist", whole_name(name)),
 				errhint("While bloomfilter.strict_names is on, a filter must be reserved before "
 						"it is used."));
+}
+
+void
+bf_refuse_missing_name(const RangeVar *name)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		errmsg("filter \"%s\" does not exist", whole_name(name)),
+		errhint("The view bf.filters lists the filters. To start with an empty one, call "
+				"bf.create(%s, 1000000).",
+				quote_literal_cstr(quote_qualified_identifier(name->schemaname, name->relname))));
 }

@@ -1,8 +1,9 @@
 /*
  * Decides what it means that no filter has a name.
  *
- * As in Redis, a missing filter is normally taken to be empty, and an add creates it. That loses
- * keys when the filter exists but this session cannot see it, so those cases are errors.
+ * A probe is an error, because a misspelt blacklist would otherwise pass every key. An add creates
+ * the filter, as in Redis. That would lose keys if the filter exists but this session cannot see
+ * it, so those cases are errors too.
  */
 #ifndef BF_NAMED_LOOKUP_MISSING_H
 #define BF_NAMED_LOOKUP_MISSING_H
@@ -16,5 +17,7 @@ void bf_check_not_hidden(const RangeVar *name);
 
 /* Raises if bloomfilter.strict_names is on. */
 void bf_check_strict_names(const RangeVar *name);
+
+__attribute__((noreturn)) void bf_refuse_missing_name(const RangeVar *name);
 
 #endif

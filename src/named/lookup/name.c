@@ -26,22 +26,58 @@ refuse_long_name(const char *name, int size)
 			errdetail("A name, like its schema's, has at most %d bytes.", NAMEDATALEN - 1));
 }
 
-/* Returns the length of the part of a name that starts at *next, and moves *next past it. */
-static int
-measure_part(const char **next)
+static bool
+is_identifier_byte(char byte, bool is_first)
 {
-	const char *at = *next;
+	return byte == '_' || IS_HIGHBIT_SET(byte) || (byte >= 'a' && byte <= 'z') ||
+		   (byte >= 'A' && byte <= 'Z') ||
+		   (!is_first && (byte == '$' || (byte >= '0' && byte <= '9')));
+}
+
+/*
+ * SQL's own identifiers are known to ignore case. But a name such as user:Ab:seen is made from
+ * data, so folding it would give two users one filter.
+ */
+static void
+check_case(const char *whole, const char *part, int length)
+{
+	bool is_identifier = true;
+
+	for (int i = 0; i < length; i++)
+		is_identifier &= is_identifier_byte(part[i], i == 0);
+	if (is_identifier || memcmp(part, downcase_identifier(part, length, false, false), length) == 0)
+		return;
+
+	const char *literal = quote_literal_cstr(pnstrdup(part, length));
+
+	ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+			errmsg("filter name \"%s\" has a capital letter, but no double quotes", whole),
+			errdetail("Names that differ only in case would be one filter."),
+			errhint("Write quote_ident(%s) to keep its case, or lower(%s) to ignore it.", literal,
+					literal));
+}
+
+/* Checks the part of a name that starts at `at`, and returns where the next one starts. */
+static const char *
+check_part(const char *whole, const char *at)
+{
 	int length = 0;
 
 	while (scanner_isspace(*at))
 		at++;
-	if (*at == '"')
+
+	const char *start = at;
+
+	if (*start == '"')
 		for (at++; *at != '\0' && (*at != '"' || *++at == '"'); at++)
 			length++;
 	for (; *at != '\0' && *at != '.'; at++)
 		length += !scanner_isspace(*at);
-	*next = *at == '.' ? at + 1 : at;
-	return length;
+	if (length >= NAMEDATALEN)
+		refuse_long_name(whole, (int) strlen(whole));
+	if (*start != '"')
+		check_case(whole, start, length);
+	return *at == '.' ? at + 1 : at;
 }
 
 RangeVar *
@@ -61,10 +97,9 @@ bf_parse_name(const text *name)
 				errhint("A name is read like a table's. Put one with spaces or dots in double "
 						"quotes, as quote_ident does."));
 
-	/* SplitIdentifierString() has silently cut long parts short, so measure them ourselves. */
+	/* SplitIdentifierString() has silently shortened and folded the parts, so look at the text. */
 	for (const char *next = whole; *next != '\0';)
-		if (measure_part(&next) >= NAMEDATALEN)
-			refuse_long_name(whole, size);
+		next = check_part(whole, next);
 
 	ListCell *cell;
 

@@ -1,6 +1,6 @@
 /*
- * Reads a filter's name as PostgreSQL reads a table's. The one difference is that a name which is
- * too long is an error, because cutting it short could make two filters one.
+ * Reads a filter's name as PostgreSQL reads a table's. The difference is that a name is an error
+ * where cutting it short, or folding it to lower case, could make two filters one unnoticed.
  */
 #ifndef BF_NAMED_LOOKUP_NAME_H
 #define BF_NAMED_LOOKUP_NAME_H

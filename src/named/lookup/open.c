@@ -110,8 +110,11 @@ bf_find_and_lock(const RangeVar *name, BfPurpose purpose)
 	if (!OidIsValid(id) && purpose != BF_TO_RESERVE)
 	{
 		bf_check_not_hidden(name);
-		if (purpose != BF_TO_DROP)
+		bf_check_schema_exists(name);
+		if (purpose == BF_TO_ADD)
 			bf_check_strict_names(name);
+		else if (purpose != BF_TO_DROP)
+			bf_refuse_missing_name(name);
 	}
 	return id;
 }
@@ -131,7 +134,6 @@ open_found(const RangeVar *name, Oid id, BfPurpose purpose)
 
 	if (!OidIsValid(id))
 	{
-		bf_check_schema_exists(name);
 		if (command != NULL)
 			PreventCommandIfReadOnly(command);
 		return NULL;
@@ -227,11 +229,7 @@ find_parts(const RangeVar *name)
 		Oid indexed_table = bf_table_of_keys_index(id);
 
 		if (!OidIsValid(indexed_table))
-		{
-			Relation relation = open_found(name, id, BF_TO_READ);
-
-			return relation != NULL ? bf_single_part(bf_named_handle(relation)) : NULL;
-		}
+			return bf_single_part(bf_named_handle(open_found(name, id, BF_TO_READ)));
 
 		BfParts *parts = palloc(sizeof(BfParts));
 
@@ -247,7 +245,7 @@ bf_open_parts(const text *name)
 {
 	BfParts *parts = find_parts(bf_parse_name(name));
 
-	for (int i = 0; parts != NULL && i < parts->count; i++)
+	for (int i = 0; i < parts->count; i++)
 		bf_header_refresh(parts->each[i].named);
 	return parts;
 }
@@ -255,8 +253,7 @@ bf_open_parts(const text *name)
 void
 bf_refuse_missing(const text *name)
 {
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-			errmsg("filter \"%s\" does not exist", text_to_cstring(name)));
+	bf_refuse_missing_name(bf_parse_name(name));
 }
 
 void

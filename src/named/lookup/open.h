@@ -20,16 +20,16 @@ typedef enum BfPurpose
 LOCKMODE bf_lock_mode(BfPurpose purpose);
 
 /*
- * Looks up a relation of any kind, checks the privilege, and takes that lock. Gives InvalidOid if
- * there is no such name, unless the rules of missing.h make that an error. A bf_keys index can only
- * be read, and then the privilege is its table's, which is locked first.
+ * Looks up a relation of any kind, checks the privilege, and takes that lock. A missing name is an
+ * error for a read or a clear. Otherwise it gives InvalidOid, unless missing.h forbids that. A
+ * bf_keys index can only be read, and then the privilege is its table's, which is locked first.
  */
 Oid bf_find_and_lock(const RangeVar *name, BfPurpose purpose);
 
 /* Raises if the name has a schema that does not exist. */
 void bf_check_schema_exists(const RangeVar *name);
 
-/* Finds, locks and opens a named filter's relation, but reads none of it. NULL if it is missing. */
+/* Finds, locks and opens a named filter's relation, but reads none of it. It may give NULL. */
 Relation bf_open_relation(const RangeVar *name, BfPurpose purpose);
 
 /*
@@ -43,7 +43,7 @@ BfNamed *bf_open_existing(const text *name, BfPurpose purpose);
 
 /*
  * Opens whatever can be read by this name, a bf_keys index included, in the current memory context.
- * The headers are up to date. A missing filter gives NULL.
+ * The headers are up to date.
  */
 BfParts *bf_open_parts(const text *name);
 

@@ -125,7 +125,7 @@ bf_check_merge_target(const char *name, BfFamily family)
 bool
 bf_is_sharded_filter(Oid relation)
 {
-	static const char *const columns[] = {"shard", "request", "hashes", "reply"};
+	static const char *const columns[] = {"shard", "reply"};
 
 	for (size_t i = 0; i < lengthof(columns); i++)
 		if (get_attnum(relation, columns[i]) == InvalidAttrNumber)

@@ -33,14 +33,25 @@ bf_check_free_space(Oid tablespace, const char *name, uint64 pages)
 
 	/* Taking the last of the space would stop the server at its next WAL segment. */
 	uint64 free_bytes = (uint64) disk.f_bavail * disk.f_frsize;
-	uint64 spare = free_bytes - Min(free_bytes / 8, UINT64_C(1) << 30);
+	uint64 reserve = Min((uint64) disk.f_blocks * disk.f_frsize / 8, UINT64_C(1) << 30);
 
-	if (pages * BLCKSZ > spare)
+	if (pages * BLCKSZ + reserve > free_bytes)
 		ereport(ERROR, errcode(ERRCODE_DISK_FULL),
 				errmsg("not enough disk space for filter \"%s\": it needs %llu more bytes", name,
 					   (unsigned long long) pages * BLCKSZ),
-				errdetail("The tablespace can spare %llu bytes.", (unsigned long long) spare),
-				errhint("Use a smaller capacity, a larger error_rate or another tablespace."));
+				errdetail("The tablespace has %llu bytes free, and filters leave the last %llu.",
+						  (unsigned long long) free_bytes, (unsigned long long) reserve),
+				errhint("Free some space, or use a smaller capacity, a larger error_rate or "
+						"another tablespace."));
+}
+
+void
+bf_check_room_for_pages(Relation relation, BlockNumber end)
+{
+	BlockNumber length = RelationGetNumberOfBlocks(relation);
+
+	bf_check_free_space(relation->rd_rel->reltablespace, RelationGetRelationName(relation),
+						end - Min(end, length));
 }
 
 /*
@@ -102,9 +113,7 @@ extend_from(Relation relation, BlockNumber start, BlockNumber end)
 			write_zeros(relation, page);
 		return;
 	}
-	if (end > length)
-		bf_check_free_space(relation->rd_rel->reltablespace, RelationGetRelationName(relation),
-							end - length);
+	bf_check_room_for_pages(relation, end);
 	while (start < end)
 	{
 		BlockNumber stop = Min((uint64) end, ((uint64) start / RELSEG_SIZE + 1) * RELSEG_SIZE);
@@ -113,6 +122,8 @@ extend_from(Relation relation, BlockNumber start, BlockNumber end)
 			write_zeros(relation, stop - 1);
 		reserve_disk(relation, start, stop);
 		start = stop;
+		/* Another session may be taking the same free space, so look again after each step. */
+		bf_check_room_for_pages(relation, end);
 	}
 }
 

@@ -16,6 +16,9 @@
 /* Raises unless the tablespace (0 for the database's) can spare that many pages. */
 void bf_check_free_space(Oid tablespace, const char *name, uint64 pages);
 
+/* Raises unless its tablespace can spare what the relation lacks of `end` pages. */
+void bf_check_room_for_pages(Relation relation, BlockNumber end);
+
 /*
  * Makes the relation at least `end` pages long, and reserves disk for the new pages. They read as
  * zeros, and nothing is logged. Nobody else may be extending the relation.

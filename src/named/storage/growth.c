@@ -36,6 +36,16 @@ append_scalable_layer(BfLayout *layout, int64_t now, BfError *error)
  */
 #define LAYERS_PER_GROUP 5
 
+static double
+expiring_capacity(const BfFilter *filter, int index)
+{
+	double capacity = ceil(0.275 * (double) filter->capacity);
+
+	for (int i = 0; i < index / LAYERS_PER_GROUP; i++)
+		capacity *= filter->expansion;
+	return capacity;
+}
+
 bool
 bf_expiring_layer(const BfFilter *filter, int index, BfLayer *layer, BfError *error)
 {
@@ -48,10 +58,8 @@ bf_expiring_layer(const BfFilter *filter, int index, BfLayer *layer, BfError *er
 
 	int group = index / LAYERS_PER_GROUP;
 	double rate = filter->error_rate / (group == 0 ? 6 : 60.0 * group * (group + 1));
-	double capacity = ceil(0.275 * (double) filter->capacity);
+	double capacity = expiring_capacity(filter, index);
 
-	for (int i = 0; i < group; i++)
-		capacity *= filter->expansion;
 	/* A key that is a false positive is not counted, so a full layer has seen a few more. */
 	return bf_native_layer(layer, capacity, rate, bf_lanes_size(capacity / (1 - rate), rate),
 						   error);
@@ -89,4 +97,29 @@ bf_growth_of(const BfLayout *layout)
 	if (layout->ttl > 0)
 		return &expiring;
 	return layout->filter.expansion == 0 ? &non_scaling : &scaling;
+}
+
+uint64_t
+bf_room_to_grow(const BfLayout *layout, int64_t now, uint64_t wanted)
+{
+	const BfFilter *filter = &layout->filter;
+	int most_layers = layout->ttl > 0 ? BF_MAX_EXPIRING_LAYERS : BF_MAX_LAYERS;
+	double capacity = (double) bf_newest_layer(filter)->capacity;
+	/* A later layer has a lower rate, so its keys take at least as many bits as the newest's. */
+	double most_keys = 8.0 * BF_MAX_NAMED_SIZE * capacity / (double) bf_newest_layer(filter)->bits;
+	double room = 0;
+
+	if (bf_growth_of(layout)->has_one_layer)
+		return 0;
+	for (int i = 0; layout->ttl > 0 && i < filter->layer_count; i++)
+		if (i != layout->current && bf_layer_has_expired(layout, i, now))
+			room += (double) filter->layers[i].capacity;
+	for (int i = filter->layer_count; i < most_layers && room < (double) wanted; i++)
+	{
+		capacity = layout->ttl > 0 ? expiring_capacity(filter, i) : capacity * filter->expansion;
+		if (capacity > most_keys)
+			break;
+		room += capacity;
+	}
+	return (uint64_t) room;
 }

@@ -24,6 +24,12 @@ typedef struct BfGrowth
 
 const BfGrowth *bf_growth_of(const BfLayout *layout);
 
+/*
+ * How many keys the layers that the filter can still open would take, as far as the limits on their
+ * number and size go. It stops counting at `wanted`.
+ */
+uint64_t bf_room_to_grow(const BfLayout *layout, int64_t now, uint64_t wanted);
+
 /* Describes layer `index` of an expiring filter, from its parameters alone. */
 bool bf_expiring_layer(const BfFilter *filter, int index, BfLayer *layer, BfError *error);
 

@@ -72,31 +72,37 @@ bf_named_prefetch(const BfNamed *named, BfHash hash)
 		bf_block_prefetch_key(&named->layout.filter.layers[current], block, hash, true);
 }
 
+BF_INLINE bool
+layer_holds(BfNamed *named, int layer, BfHash hash, int64 now)
+{
+	const BfLayout *layout = &named->layout;
+
+	if (bf_layer_has_expired(layout, layer, now))
+		return false;
+
+	bool needs_lock = bf_probes_need_lock(named);
+	Buffer buffer = bf_page_pin(named->relation, page_of_key(layout, layer, hash), NULL);
+
+	if (needs_lock)
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
+	bool found =
+		bf_block_test(&layout->filter.layers[layer], bf_block_of_page(layout, layer, buffer), hash);
+
+	if (needs_lock)
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	ReleaseBuffer(buffer);
+	return found;
+}
+
 bool
 bf_layers_test_one(BfNamed *named, BfHash hash)
 {
-	bool needs_lock = bf_probes_need_lock(named);
 	int64 now = bf_clock(named);
 
 	for (int i = named->layout.filter.layer_count - 1; i >= 0; i--)
-	{
-		if (bf_layer_has_expired(&named->layout, i, now))
-			continue;
-
-		const BfLayer *layer = &named->layout.filter.layers[i];
-		Buffer buffer = bf_page_pin(named->relation, page_of_key(&named->layout, i, hash), NULL);
-
-		if (needs_lock)
-			LockBuffer(buffer, BUFFER_LOCK_SHARE);
-
-		bool found = bf_block_test(layer, bf_block_of_page(&named->layout, i, buffer), hash);
-
-		if (needs_lock)
-			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		ReleaseBuffer(buffer);
-		if (found)
+		if (layer_holds(named, i, hash, now))
 			return true;
-	}
 	return false;
 }
 
@@ -127,9 +133,14 @@ bf_named_make_room(BfNamed *named, BfHash hash)
 	if (bf_layout_room(&named->layout) > 0)
 		return;
 
-	/* While we waited for the lock, others may have given back room, or added this very key. */
+	/*
+	 * While we waited for the lock, others may have given back room, or added this very key. Only
+	 * the current layer is asked for it, because that is the one layer in which every caller looks
+	 * before it tries again. A caller that ignores the older ones would come back for ever.
+	 */
 	bf_lock_layout(named, ExclusiveLock);
-	if (!bf_room_suffices(named, 1) && !bf_layers_test_one(named, hash))
+	if (!bf_room_suffices(named, 1) &&
+		!layer_holds(named, named->layout.current, hash, bf_clock(named)))
 		bf_room_grow(named);
 	bf_unlock_layout(named, ExclusiveLock);
 }

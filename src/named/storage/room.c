@@ -9,7 +9,7 @@
 #include "named/storage/block.h"
 #include "named/storage/files.h"
 #include "named/storage/growth.h"
-#include "pg/report.h"
+#include "pg/value/overfull.h"
 
 /*
  * Adds wait while abandoned claims are checked, so that reads at most this many pages of a layer.
@@ -99,20 +99,27 @@ bf_room_count_key(BfNamed *named, BfRecord *record)
 	return header;
 }
 
-/* Counts the bits on up to `most_pages` evenly spaced pages of the current layer. */
+/*
+ * Counts the bits on up to `most_pages` evenly spaced pages of the current layer. Given the array
+ * of an equal layer, it counts those that the union of the two would have.
+ */
 static BfCensusResult
-take_census(BfNamed *named, uint64 most_pages)
+take_census(BfNamed *named, uint64 most_pages, const uint8 *other)
 {
 	const BfLayout *layout = &named->layout;
 	BfCensus census = {.layer = bf_current_layer(layout)};
 	uint64 pages = bf_block_count(census.layer);
 	uint64 samples = Min(pages, most_pages);
-	uint8 block[BF_MAX_BLOCK_SIZE];
+	size_t size = bf_block_size(census.layer);
 
 	for (uint64 i = 0; i < samples; i++)
 	{
-		size_t size = bf_block_copy(named, layout->current, i * pages / samples, NULL, block);
+		uint64 index = i * pages / samples;
+		uint8 block[BF_PAGE_CAPACITY] = {0};
 
+		bf_block_copy(named, layout->current, index, NULL, block);
+		if (other != NULL)
+			bf_bits_or(block, other + index * size, size);
 		bf_census_add_block(&census, bf_bits_count(block, size));
 	}
 	return bf_census_result(&census);
@@ -146,7 +153,7 @@ bf_room_suffices(BfNamed *named, uint64 wanted)
 
 	if (bf_layout_room(&named->layout) < wanted && tally->claimed > 0)
 	{
-		BfCensusResult census = take_census(named, SAMPLED_PAGES);
+		BfCensusResult census = take_census(named, SAMPLED_PAGES, NULL);
 
 		/* Only a claim can have brought keys that were not counted. */
 		census.keys = Min(census.keys, tally->keys + tally->claimed);
@@ -158,11 +165,20 @@ bf_room_suffices(BfNamed *named, uint64 wanted)
 void
 bf_refuse_full_filter(const BfNamed *named)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		errmsg("non-scaling filter \"%s\" is full", RelationGetRelationName(named->relation)),
-		errdetail("Its capacity is %llu keys.", (unsigned long long) named->layout.filter.capacity),
-		errhint("Reserve a larger filter, or a scaling one."));
+	const BfFilter *filter = &named->layout.filter;
+	const char *name = RelationGetRelationName(named->relation);
+
+	if (bf_growth_of(&named->layout)->has_one_layer)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("non-scaling filter \"%s\" is full", name),
+				errdetail("Its capacity is %llu keys.", (unsigned long long) filter->capacity),
+				errhint("Reserve a larger filter, or a scaling one."));
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("filter \"%s\" cannot grow enough to take these keys", name),
+			errdetail("With a capacity of %llu and an expansion of %u, it would need more layers, "
+					  "or larger ones, than a filter can have.",
+					  (unsigned long long) filter->capacity, filter->expansion),
+			errhint("Create a filter with a larger capacity and an expansion of 2."));
 }
 
 void
@@ -180,9 +196,12 @@ bf_room_grow(BfNamed *named)
 	layout->status = BF_STATUS_MISSING;
 	bf_named_reserve_layers(named, layout->filter.layer_count + 1);
 	if (!growth->open_layer(layout, bf_clock(named), &error))
-		bf_raise(&error);
+		bf_refuse_full_filter(named);
 	if (bf_page_count(layout) > old_end)
+	{
+		bf_check_room_for_pages(named->relation, bf_page_count(layout));
 		bf_file_allocate(named->relation, layout, old_end);
+	}
 	layout->status = BF_STATUS_READY;
 	bf_header_write(named);
 }
@@ -202,20 +221,55 @@ bf_room_unite_block(BfNamed *named, BlockNumber page, BfBytes block)
 	bf_page_unite(named->relation, page, block, false);
 }
 
+static bool
+is_overfull(const BfNamed *named, BfCensusResult census)
+{
+	return !bf_allow_overfull && bf_layer_is_overfull(named->layout.filter.layers, census.set_bits);
+}
+
+static void
+refuse_overfull(const BfNamed *named, BfCensusResult census)
+{
+	const BfLayer *layer = named->layout.filter.layers;
+
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("this union overfills filter \"%s\": it gives an error rate of about %.2g, not "
+				   "the %g asked for",
+				   RelationGetRelationName(named->relation),
+				   bf_lanes_rate(layer, (double) census.keys), layer->error_rate),
+			errdetail("Its capacity is %llu keys.", (unsigned long long) layer->capacity),
+			errhint("Add the keys to a larger or a scaling filter with bf.load. If you only count "
+					"keys, set bloomfilter.allow_overfull = on."));
+}
+
 void
 bf_room_finish_union(BfNamed *named)
 {
 	if (named->layout.tally.claimed == 0)
 		return;
 
-	const BfLayer *layer = named->layout.filter.layers;
-	BfCensusResult census = take_census(named, BF_MAX_PAGES);
+	BfCensusResult census = take_census(named, BF_MAX_PAGES, NULL);
 
 	apply_census(named, census);
-	if (bf_layer_is_overfull(layer, census.set_bits))
-		ereport(WARNING, errmsg("filter \"%s\" is overfull: its error rate is about %.2g, not %g",
-								RelationGetRelationName(named->relation),
-								bf_lanes_rate(layer, (double) census.keys), layer->error_rate));
+	if (is_overfull(named, census))
+		refuse_overfull(named, census);
+}
+
+void
+bf_room_unite_layer(BfNamed *named, const BfLayer *other)
+{
+	size_t size = bf_block_size(other);
+	BfCensusResult united = take_census(named, BF_MAX_PAGES, other->data);
+
+	/* Bits cannot be taken back, so we judge the union before we set any. */
+	if (is_overfull(named, united) &&
+		united.set_bits > take_census(named, BF_MAX_PAGES, NULL).set_bits)
+		refuse_overfull(named, united);
+	for (uint64 block = 0; block < bf_block_count(other); block++)
+		bf_room_unite_block(named, named->layout.first_page[0] + block,
+							(BfBytes){other->data + block * size, size});
+	if (named->layout.tally.claimed > 0)
+		apply_census(named, united);
 }
 
 void

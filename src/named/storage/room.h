@@ -43,8 +43,12 @@ void bf_room_grow(BfNamed *named);
 /* ORs another filter's block into a page of a non-scaling filter. Adds wait until it is counted. */
 void bf_room_unite_block(BfNamed *named, BlockNumber page, BfBytes block);
 
-/* Counts the keys after the last such block, and warns if they are too many. */
+/* Counts the keys after the last such block, and raises if they are too many. */
 void bf_room_finish_union(BfNamed *named);
+
+/* ORs in all blocks of an equal layer, and counts the keys. If they are too many, it sets no bit.
+ */
+void bf_room_unite_layer(BfNamed *named, const BfLayer *other);
 
 /* Gives a new scaling filter the counts of the value whose bits it has taken. */
 void bf_room_set_counts(BfNamed *named, uint64 sealed_keys, uint64 keys);

@@ -110,7 +110,7 @@ bf_row_check_target(const BfRow *row, const BfLayout *target, BfError *error)
 	{
 		bf_fail(error, BF_BAD_ARGUMENT,
 				"the row is from a filter with other parameters or another key type");
-		return bf_hint(error, "To replace the filter, TRUNCATE it first.");
+		return bf_hint(error, BF_REPLACING_HINT);
 	}
 	return row->page == BF_HEADER_PAGE || target->status != BF_STATUS_READY ||
 		   target->filter.family == BF_FAMILY_NONE ||
@@ -126,5 +126,5 @@ bf_check_block(const BfLayout *layout, uint32_t page, size_t size, BfError *erro
 		return true;
 	bf_fail(error, BF_BAD_DATA, "the filter has no block of %zu bytes on page %" PRIu32, size,
 			page);
-	return bf_hint(error, "To replace the filter, TRUNCATE it first.");
+	return bf_hint(error, BF_REPLACING_HINT);
 }

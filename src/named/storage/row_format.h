@@ -16,6 +16,10 @@
 /* Each is the two halves of its hash, and its period. */
 #define BF_PENDING_KEY_SIZE 24
 
+#define BF_REPLACING_HINT                                                                          \
+	"To add keys, use bf.load. To discard this filter's keys and take the other's, TRUNCATE it "   \
+	"first."
+
 typedef struct BfRow
 {
 	int64_t page;

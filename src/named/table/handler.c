@@ -10,6 +10,7 @@
 #include "named/table/table_am.h"
 #include "named/table/table_rows.h"
 #include "named/transactional/fold.h"
+#include "pg/report.h"
 #include "pgstat.h"
 #include "storage/procarray.h"
 #include "utils/inval.h"
@@ -40,7 +41,7 @@ set_new_filelocator(Relation relation, const RelFileLocator *locator, char persi
 	const BfLayout *kept = is_truncation ? parameters_to_keep(relation) : NULL;
 	SMgrRelation storage = RelationCreateStorage(*locator, persistence, true);
 
-	/* A filter holds no xids, but monitoring expects every table to have a real age. */
+	/* Pending keys hold transaction IDs, so relfrozenxid must be real. */
 	*frozen_xid = RecentXmin;
 	*min_multi = GetOldestMultiXactId();
 
@@ -106,20 +107,61 @@ open_if_transactional(Relation relation)
 			   : NULL;
 }
 
+/* What a vacuum does to a filter's pending keys. */
+typedef struct Vacuum
+{
+	Relation relation;
+	TransactionId horizon;
+} Vacuum;
+
+static void
+freeze(void *argument)
+{
+	const Vacuum *vacuum = argument;
+	BfNamed *named = open_if_transactional(vacuum->relation);
+
+	if (named != NULL)
+		bf_freeze_pending(named, vacuum->horizon);
+}
+
+static void
+fold(void *argument)
+{
+	BfNamed *named = open_if_transactional(((const Vacuum *) argument)->relation);
+
+	if (named != NULL)
+		bf_fold_all(named);
+}
+
+/*
+ * An error would end a VACUUM of the whole database, so a filter that is damaged or cannot grow is
+ * only reported. Its keys stay pending, and lose nothing by that.
+ */
+static bool
+attempt_step(void (*step)(void *), Vacuum *vacuum)
+{
+	const ErrorData *error = bf_attempt(step, vacuum);
+
+	if (error != NULL)
+		ereport(WARNING, errcode(error->sqlerrcode),
+				errmsg("could not finish vacuuming filter \"%s\": %s",
+					   RelationGetRelationName(vacuum->relation), error->message),
+				error->hint != NULL ? errhint("%s", error->hint) : 0);
+	return error == NULL;
+}
+
 /* This serves VACUUM FULL, after which every snapshot must see the same keys as before. */
 static void
 copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 				 TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
 				 double *rows, double *vacuumed, double *recently_dead)
 {
+	Vacuum vacuum = {old, oldest_xmin};
+
+	freeze(&vacuum);
+	attempt_step(fold, &vacuum);
+
 	BfNamed *transactional = open_if_transactional(old);
-
-	if (transactional != NULL)
-	{
-		bf_freeze_pending(transactional, oldest_xmin);
-		bf_fold_all(transactional);
-	}
-
 	BfDump *dump = bf_dump_begin(old, SnapshotSelf);
 	BfRow row;
 
@@ -142,30 +184,39 @@ static void
 vacuum_relation(Relation relation, struct VacuumParams *parameters, BufferAccessStrategy strategy)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	TransactionId horizon = GetOldestNonRemovableTransactionId(relation);
+	Vacuum vacuum = {relation, GetOldestNonRemovableTransactionId(relation)};
 	BlockNumber pages = RelationGetNumberOfBlocks(relation);
-	BfNamed *transactional = open_if_transactional(relation);
 
-	/* Folding may fail for lack of disk, so we freeze first, and that is not undone by an error. */
-	if (transactional != NULL)
-		bf_freeze_pending(transactional, horizon);
+	/* Folding needs room and freezing does not, so freezing is a step of its own. */
+	if (!attempt_step(freeze, &vacuum))
+		return;
 	vac_update_relstats(relation, pages, pages, 0,
 #if PG_VERSION_NUM >= 180000
 						0,
 #endif
-						false, horizon, GetOldestMultiXactId(),
+						false, vacuum.horizon, GetOldestMultiXactId(),
 #if PG_VERSION_NUM >= 150000
 						NULL, NULL,
 #endif
 						false);
-	if (transactional != NULL)
-		bf_fold_all(transactional);
+	attempt_step(fold, &vacuum);
 	pgstat_report_vacuum(RelationGetRelid(relation), false, pages, 0, start);
 }
 
+/*
+ * PostgreSQL asks this at the end of every CREATE TABLE and ALTER TABLE, so here the method learns
+ * of each shape that a table is given. It refuses those that a dump could not bring back.
+ */
 static bool
 needs_toast_table(Relation relation)
 {
+	bf_check_columns(relation);
+	if (relation->rd_rel->relchecks > 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("named filter \"%s\" cannot have a check constraint",
+					   RelationGetRelationName(relation)),
+				errdetail("Adds would not obey it, and the filter could then not be restored."),
+				errhint("Put the constraint on the table that the keys come from."));
 	return false;
 }
 

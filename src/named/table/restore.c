@@ -3,12 +3,21 @@
 #include "named/table/restore.h"
 
 #include "core/bits.h"
+#include "miscadmin.h"
 #include "named/storage/files.h"
 #include "named/storage/growth.h"
 #include "named/storage/room.h"
 #include "named/transactional/pending.h"
 #include "pg/report.h"
+#include "utils/acl.h"
 #include "utils/snapmgr.h"
+
+/* A table that was made without a filter's rows has none. */
+static bool
+has_parameters(const BfNamed *named)
+{
+	return named->layout.filter.layer_count > 0;
+}
 
 static __attribute__((noreturn)) void
 refuse_row(const BfNamed *named, const BfError *error)
@@ -25,7 +34,7 @@ refuse_union(const BfNamed *named, const char *reason)
 	BfError error;
 
 	bf_fail(&error, BF_UNSUPPORTED, "%s", reason);
-	bf_hint(&error, "To replace the filter, TRUNCATE it first.");
+	bf_hint(&error, BF_REPLACING_HINT);
 	refuse_row(named, &error);
 }
 
@@ -131,6 +140,32 @@ check_pages(Relation relation, const BfLayout *source, uint64 digest, BfError *e
 	return bf_hint(error, "TRUNCATE the filter, and insert all the rows of one dump, page 0 last.");
 }
 
+/*
+ * Rows replace a filter's keys and sizes. But the programs that use it rely on its traits, so those
+ * must not change unnoticed.
+ */
+static void
+keep_traits(const BfNamed *named, BfLayout *source)
+{
+	const BfTraits *own = &named->layout.traits;
+	BfFamily family = bf_layout_family(source);
+	BfError error;
+
+	if (named->layout.ttl != source->ttl ||
+		(own->declared_family != BF_FAMILY_NONE && family != BF_FAMILY_NONE &&
+		 family != own->declared_family))
+	{
+		bf_fail(&error, BF_BAD_ARGUMENT, "it is from a filter with another %s",
+				named->layout.ttl != source->ttl ? "ttl" : "key type");
+		bf_hint(&error, "Drop this filter, and copy the other with CREATE TABLE ... USING "
+						"bloomfilter AS TABLE.");
+		refuse_row(named, &error);
+	}
+	source->traits.transactional |= own->transactional;
+	if (own->declared_family != BF_FAMILY_NONE)
+		source->traits.declared_family = own->declared_family;
+}
+
 static void
 restore_header(BfNamed *named, const BfRow *row)
 {
@@ -152,10 +187,26 @@ restore_header(BfNamed *named, const BfRow *row)
 			refuse_union(named, "pending keys came before it, but its filter cannot have any");
 		if (!check_pages(named->relation, layout, digest - of_pending, &error))
 			refuse_row(named, &error);
+		if (has_parameters(named))
+			keep_traits(named, layout);
 		bf_header_adopt_layout(named, layout);
 		bf_header_install(named);
 	}
 	bf_named_free(source);
+}
+
+/* A filter that is being replaced does not answer, and may never again if the rows stop coming. */
+static void
+check_may_replace(Relation relation)
+{
+	if (relation->rd_createSubid == InvalidSubTransactionId &&
+		pg_class_aclcheck(RelationGetRelid(relation), GetUserId(), ACL_TRUNCATE) != ACLCHECK_OK)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to replace filter \"%s\"", RelationGetRelationName(relation)),
+			errdetail("Rows replace a filter that holds no keys, which needs the TRUNCATE "
+					  "privilege."),
+			errhint("To add keys, use bf.load."));
 }
 
 void
@@ -169,6 +220,8 @@ bf_restore_row(Relation relation, const BfRow *row)
 	if (bf_layout_may_hold_keys(&named->layout) &&
 		(named->layout.traits.transactional || named->layout.ttl > 0))
 		refuse_union(named, "a transactional or expiring filter that holds keys takes no rows");
+	if (has_parameters(named) && !bf_layout_may_hold_keys(&named->layout))
+		check_may_replace(relation);
 	if (!bf_row_check(row, &error) || !bf_row_check_target(row, &named->layout, &error))
 		refuse_row(named, &error);
 	if (row->page == BF_HEADER_PAGE)

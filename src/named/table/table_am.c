@@ -24,29 +24,40 @@ bf_is_filter(Relation relation)
 		   relation->rd_rel->relkind == RELKIND_RELATION;
 }
 
-static bool
-has_filter_columns(TupleDesc shape)
+/* Counts the columns that come after a filter's, or gives -1 if the table lacks one of those. */
+static int
+count_extra_columns(TupleDesc shape)
 {
+	int extra = 0;
+
 	for (int i = 0; i < shape->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(shape, i);
 
-		if (column->attisdropped != (i >= BF_COLUMN_COUNT))
-			return false;
-		if (!column->attisdropped && (column->atttypid != columns[i].type || column->attgenerated))
-			return false;
+		if (i >= BF_COLUMN_COUNT)
+			extra += !column->attisdropped;
+		else if (column->atttypid != columns[i].type || column->attgenerated)
+			return -1;
 	}
-	return shape->natts >= BF_COLUMN_COUNT;
+	return shape->natts >= BF_COLUMN_COUNT ? extra : -1;
+}
+
+bool
+bf_can_give_rows(Relation relation)
+{
+	return count_extra_columns(RelationGetDescr(relation)) >= 0;
 }
 
 void
 bf_check_columns(Relation relation)
 {
-	if (!has_filter_columns(RelationGetDescr(relation)))
+	if (count_extra_columns(RelationGetDescr(relation)) != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				errmsg("\"%s\" does not have the columns of a named filter",
 					   RelationGetRelationName(relation)),
-				errdetail("They are page bigint, fingerprint bigint and data bytea."));
+				errdetail("A table that uses the access method bloomfilter has exactly these: page "
+						  "bigint, fingerprint bigint and data bytea."),
+				errhint("Make a filter with bf.create, and keep other columns in another table."));
 }
 
 List *

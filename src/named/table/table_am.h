@@ -22,8 +22,11 @@ extern TableAmRoutine bf_table_routine;
 
 bool bf_is_filter(Relation relation);
 
-/* Anyone can make a table of any shape with the method. Raises unless it has a filter's. */
+/* Raises unless the table has a filter's columns, and no others. */
 void bf_check_columns(Relation relation);
+
+/* Releases before 2.0 let a filter gain columns, and such a filter must still be dumped. */
+bool bf_can_give_rows(Relation relation);
 
 /* Returns those columns, as ColumnDef nodes. */
 List *bf_column_definitions(void);

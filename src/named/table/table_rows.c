@@ -9,6 +9,7 @@
 #include "named/table/table_am.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
+#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
 typedef struct Scan
@@ -77,7 +78,9 @@ start_scan(Scan *scan)
 {
 	ParallelBlockTableScanDesc parallel = (ParallelBlockTableScanDesc) scan->base.rs_parallel;
 
-	bf_check_columns(scan->base.rs_rd);
+	/* A table of any shape can be switched to this method while it is empty, and it stays empty. */
+	if (!bf_can_give_rows(scan->base.rs_rd) && RelationGetNumberOfBlocks(scan->base.rs_rd) > 0)
+		bf_check_columns(scan->base.rs_rd);
 	scan->started = true;
 	if (parallel != NULL && pg_atomic_fetch_add_u64(&parallel->phs_nallocated, 1) > 0)
 		return;

@@ -8,6 +8,9 @@
 #include "named/transactional/fold.h"
 #include "utils/snapmgr.h"
 
+/* The pending keys of a filter that has room for this many would fill a terabyte first. */
+#define AMPLE_ROOM (UINT64_C(1) << 35)
+
 static void *
 allocate(size_t count, size_t size)
 {
@@ -84,29 +87,44 @@ bf_estimate_pending(BfNamed *named)
 	return count <= room_in_roots ? count : Max(count, room_in_file(named) / 2);
 }
 
+static bool
+has_room_for(BfNamed *named, uint64 keys)
+{
+	uint64 room = bf_layout_room(&named->layout);
+
+	return keys <= room || keys <= room + bf_room_to_grow(&named->layout, bf_clock(named), keys);
+}
+
 /*
- * A non-scaling filter must refuse keys now, because a key that has committed cannot be refused
- * when it is folded. We count after adding, so that of two sessions at least one sees the keys of
- * both. The error then rolls ours back.
+ * A key that has committed cannot be refused when it is folded, so a filter that could never fold
+ * its pending keys must refuse them now. We count after adding, so that of two sessions at least
+ * one sees the keys of both. The error then rolls ours back.
  */
 static void
 check_room(BfNamed *named)
 {
+	/* Asking for the file's length costs a system call, which the usual filter can do without. */
+	if (bf_room_to_grow(&named->layout, bf_clock(named), AMPLE_ROOM) >= AMPLE_ROOM)
+		return;
+
 	uint64 most_pending = room_in_file(named);
 
 	bf_header_refresh(named);
-	if (most_pending <= bf_layout_room(&named->layout))
+	if (has_room_for(named, most_pending))
 		return;
 
 	/* A key that is folded during this count is then in the header's, or in its claims. */
 	most_pending = count_pending(named, SnapshotAny, false);
 	bf_header_refresh(named);
-	if (most_pending <= bf_layout_room(&named->layout))
+	if (has_room_for(named, most_pending))
 		return;
 
 	/* The filter is nearly full, so stop all folding and count exactly. */
 	bf_lock_layout(named, ExclusiveLock);
-	if (!bf_room_suffices(named, count_pending(named, SnapshotAny, true)))
+
+	uint64 pending = count_pending(named, SnapshotAny, true);
+
+	if (!bf_room_suffices(named, pending) && !has_room_for(named, pending))
 		bf_refuse_full_filter(named);
 	bf_unlock_layout(named, ExclusiveLock);
 }
@@ -201,7 +219,7 @@ bf_transactional_add(BfNamed *named, const BfHash *hashes, int count, bool *is_n
 
 	for (int i = 0; i < new_count; i++)
 		is_new[keys[i].place] = true;
-	if (count > 0 && bf_growth_of(&named->layout)->has_one_layer)
+	if (count > 0)
 		check_room(named);
 	pfree(keys);
 }
