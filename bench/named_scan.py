@@ -42,7 +42,7 @@ def drop_from_system_cache(session: Session, name: str) -> None:
 
 
 def beyond_shared_buffers(session: Session) -> None:
-    """With the setting off, each row takes the path that it took in release 1.0."""
+    """With the setting off, each row is probed by itself."""
     for place in ("on disk", "in the system's cache"):
         times = {}
         for name, setting in (("on", ON), ("off", OFF)):
