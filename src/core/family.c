@@ -32,6 +32,8 @@ static const struct
 	[BF_FAMILY_MACADDR8] = {"macaddr8", true, false},
 	[BF_FAMILY_ROW] = {"row", true, false},
 	[BF_FAMILY_PARQUET] = {"parquet", false, true},
+	[BF_FAMILY_CHAR] = {"text", true, true},
+	[BF_FAMILY_TEXT_AND_CHAR] = {"text", true, true},
 };
 
 int
@@ -48,6 +50,35 @@ BfFamily
 bf_row_append(BfFamily row, BfFamily field)
 {
 	return row | bf_make_family(0, field << (BF_ROW_FIELD_BITS * bf_row_field_count(row)));
+}
+
+BfFamily
+bf_replace_text_family(BfFamily family, BfFamilyNumber text)
+{
+	BfFamily row = BF_FAMILY_ROW;
+
+	if (bf_family_number(family) != BF_FAMILY_ROW)
+		return bf_is_text_family(family) ? text : family;
+	for (int i = 0; i < bf_row_field_count(family); i++)
+		row = bf_row_append(
+			row, bf_is_text_family(bf_row_field(family, i)) ? text : bf_row_field(family, i));
+	return row;
+}
+
+BfFamily
+bf_join_families(BfFamily a, BfFamily b)
+{
+	BfFamily row = BF_FAMILY_ROW;
+
+	if (a == b || a == BF_FAMILY_NONE || b == BF_FAMILY_NONE)
+		return a | b;
+	if (bf_family_number(a) != BF_FAMILY_ROW)
+		return BF_FAMILY_TEXT_AND_CHAR;
+	for (int i = 0; i < bf_row_field_count(a); i++)
+		row =
+			bf_row_append(row, bf_row_field(a, i) == bf_row_field(b, i) ? bf_row_field(a, i)
+																		: BF_FAMILY_TEXT_AND_CHAR);
+	return row;
 }
 
 const char *

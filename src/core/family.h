@@ -4,6 +4,11 @@
  * A family is a group of SQL types whose equal values are one key, such as smallint, bigint and
  * numeric. A filter holds keys of one family and stores its number, so that a key of the wrong type
  * is an error and not a wrong answer. pg/keys/families.c lists the types of each family.
+ *
+ * Text has three numbers. A char(n) key is hashed without its padding, but a client reads it with
+ * the padding, and sends that back as text, in which trailing spaces count. So a filter records
+ * whether its keys were added as text, as char(n), or as both. That decides only how a text key
+ * that ends in a space is read. To users, and to equality, all three are the family text.
  */
 #ifndef BF_CORE_FAMILY_H
 #define BF_CORE_FAMILY_H
@@ -13,7 +18,7 @@
 
 /*
  * The low byte is one of the numbers below. The upper 56 bits are a detail, which is zero unless
- * the number says otherwise. Two filters hold the same sort of key only if all 64 bits are equal.
+ * the number says otherwise. bf_families_match() says whether two filters hold one sort of key.
  */
 typedef uint64_t BfFamily;
 
@@ -39,8 +44,10 @@ typedef enum BfFamilyNumber
 	BF_FAMILY_TIME = 16,
 	BF_FAMILY_MACADDR = 17,
 	BF_FAMILY_MACADDR8 = 18,
-	BF_FAMILY_ROW = 19,     /* its detail is the row's shape */
-	BF_FAMILY_PARQUET = 20, /* its detail is a Parquet column's type; see parquet_family.h */
+	BF_FAMILY_ROW = 19,           /* its detail is the row's shape */
+	BF_FAMILY_PARQUET = 20,       /* its detail is a Parquet column's type; see parquet_family.h */
+	BF_FAMILY_CHAR = 21,          /* text whose trailing spaces are ignored */
+	BF_FAMILY_TEXT_AND_CHAR = 22, /* text in which a trailing space is ambiguous, and refused */
 	BF_FAMILY_COUNT
 } BfFamilyNumber;
 
@@ -82,6 +89,32 @@ int bf_row_field_count(BfFamily row);
 
 /* Returns the row's family with one more field. A row begins as BF_FAMILY_ROW, without fields. */
 BfFamily bf_row_append(BfFamily row, BfFamily field);
+
+static inline bool
+bf_is_text_family(BfFamily family)
+{
+	return family == BF_FAMILY_TEXT || family == BF_FAMILY_CHAR ||
+		   family == BF_FAMILY_TEXT_AND_CHAR;
+}
+
+/* Puts `text` in the place of any of the three families of text, also in the fields of a row. */
+BfFamily bf_replace_text_family(BfFamily family, BfFamilyNumber text);
+
+/* Returns the family as if all char(n) keys had been added as text. */
+static inline BfFamily
+bf_plain_family(BfFamily family)
+{
+	return bf_replace_text_family(family, BF_FAMILY_TEXT);
+}
+
+static inline bool
+bf_families_match(BfFamily a, BfFamily b)
+{
+	return a == b || bf_plain_family(a) == bf_plain_family(b);
+}
+
+/* Returns the family of a filter with the keys of both. They must match, or one must be none. */
+BfFamily bf_join_families(BfFamily a, BfFamily b);
 
 #define BF_FAMILY_NAME_SIZE 160
 

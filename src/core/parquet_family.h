@@ -30,6 +30,12 @@ bf_parquet_type(BfFamily family)
 	return bf_unpack_parquet_type(bf_is_parquet_family(family) ? bf_family_detail(family) : 0);
 }
 
+static inline bool
+bf_is_stand_in_family(BfFamily family)
+{
+	return bf_parquet_type(family).logical == BF_PARQUET_STAND_IN;
+}
+
 /* Returns the family of the SQL values that match the column, or BF_FAMILY_NONE if none does. */
 static inline BfFamily
 bf_parquet_sql_family(BfFamily family)

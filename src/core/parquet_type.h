@@ -26,6 +26,11 @@ typedef enum BfParquetLogical
 	BF_PARQUET_TIMESTAMPTZ = 6,
 	BF_PARQUET_INTEGER_DECIMAL = 7, /* stored as INT32 or INT64, which are little-endian */
 	BF_PARQUET_BYTES_DECIMAL = 8,   /* stored as a byte array, which is big-endian */
+	/*
+	 * A filter that we made for a chunk without a usable one. It takes keys of any type, and finds
+	 * all of them, or none if it is empty. Its `size` is 0, or the column's type from those below.
+	 */
+	BF_PARQUET_STAND_IN = 9,
 
 	/* The rest cannot be probed. They are told apart so that the error can name the type. */
 	BF_PARQUET_UNKNOWN = 64,

@@ -12,6 +12,8 @@
 #include "nodes/primnodes.h"
 #include "pg/compat.h"
 #include "pg/keys/convert.h"
+#include "pg/keys/row_key.h"
+#include "pg/keys/scalar_key.h"
 
 /*
  * Sets up a reader, aimed at the type's own family. Raises an error for an unsupported type or a
@@ -72,6 +74,19 @@ bf_read_key_to_add(BfKeyReader *reader, Datum value)
 	if (!bf_read_plain_key(reader, value, &key) && unlikely(!reader->read(reader, value, &key)))
 		bf_refuse_unfit_key(reader, value);
 	return key;
+}
+
+/*
+ * Whether the key that was just read might be read otherwise, or refused, if the filter's family
+ * had meanwhile become BF_FAMILY_TEXT_AND_CHAR. That is rare, so a caller whose copy of the family
+ * may be out of date needs to check it only then.
+ */
+static inline bool
+bf_may_be_padded(const BfKeyReader *reader, BfBytes key)
+{
+	if (unlikely(bf_family_number(reader->family) == BF_FAMILY_ROW))
+		return bf_row_may_be_padded(reader->family, key);
+	return bf_scalar_may_be_padded(reader->family, key);
 }
 
 /* Returns the family of the type that a key_type argument names. Raises if it has none. */

@@ -217,3 +217,20 @@ bf_row_read_as(BfKeyReader *reader, BfFamily family)
 	for (int i = 0; has_known_fields && i < row->count; i++)
 		reader->never_fails &= row->fields[i].reader.never_fails;
 }
+
+bool
+bf_row_may_be_padded(BfFamily family, BfBytes key)
+{
+	const uint8_t *next = key.data;
+
+	for (int i = 0; next < key.data + key.size; i++)
+	{
+		uint32 length = bf_load32(next);
+		BfBytes field = {next + sizeof(length), length == PG_UINT32_MAX ? 0 : length};
+
+		if (bf_scalar_may_be_padded(bf_row_field(family, i), field))
+			return true;
+		next = field.data + field.size;
+	}
+	return false;
+}

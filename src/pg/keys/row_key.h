@@ -23,4 +23,7 @@ void bf_row_reader_init(BfKeyReader *reader, Oid type, TupleDesc columns);
 /* Makes a reader of rows or of text produce keys of a row family, or raises an error. */
 void bf_row_read_as(BfKeyReader *reader, BfFamily family);
 
+/* See bf_may_be_padded(). */
+bool bf_row_may_be_padded(BfFamily family, BfBytes key);
+
 #endif

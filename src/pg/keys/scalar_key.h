@@ -11,4 +11,12 @@ void bf_scalar_reader_init(BfKeyReader *reader, Oid type, Oid collation);
  */
 bool bf_scalar_read_as(BfKeyReader *reader, BfFamily family);
 
+/* See bf_may_be_padded(). A key of the family char has lost the spaces that would tell us. */
+static inline bool
+bf_scalar_may_be_padded(BfFamily family, BfBytes key)
+{
+	return family == BF_FAMILY_CHAR ||
+		   (family == BF_FAMILY_TEXT && key.size > 0 && key.data[key.size - 1] == ' ');
+}
+
 #endif
