@@ -119,7 +119,8 @@ describe(BfNamed *named, uint64 keys)
 	const BfLayout *layout = &named->layout;
 	int sources[BF_MAX_LAYERS];
 	BfDescription description = {.keys = keys};
-	uint64 pages = bf_page_count(layout);
+	uint64 pages = bf_layout_may_hold_keys(layout) ? bf_page_count(layout)
+												   : RelationGetNumberOfBlocks(named->relation);
 
 	description.filter = live_layers(named, sources);
 	if (description.filter.form != BF_FORM_EMPTY)

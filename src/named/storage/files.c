@@ -17,8 +17,8 @@
 
 static const PGIOAlignedBlock zeros;
 
-void
-bf_check_free_space(Oid tablespace, const char *name, uint64 pages)
+uint64
+bf_spare_pages(Oid tablespace)
 {
 	Oid actual = OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace;
 	char path[MAXPGPATH] = "base";
@@ -29,18 +29,27 @@ bf_check_free_space(Oid tablespace, const char *name, uint64 pages)
 
 	/* If this fails, so will the allocation. Some network file systems report no size at all. */
 	if (statvfs(path, &disk) != 0 || disk.f_blocks == 0)
-		return;
+		return UINT64_MAX;
 
 	/* Taking the last of the space would stop the server at its next WAL segment. */
 	uint64 free_bytes = (uint64) disk.f_bavail * disk.f_frsize;
 	uint64 reserve = Min((uint64) disk.f_blocks * disk.f_frsize / 8, UINT64_C(1) << 30);
 
-	if (pages * BLCKSZ + reserve > free_bytes)
+	return (free_bytes - Min(reserve, free_bytes)) / BLCKSZ;
+}
+
+void
+bf_check_free_space(Oid tablespace, const char *name, uint64 pages)
+{
+	uint64 spare = bf_spare_pages(tablespace);
+
+	if (pages > spare)
 		ereport(ERROR, errcode(ERRCODE_DISK_FULL),
 				errmsg("not enough disk space for filter \"%s\": it needs %llu more bytes", name,
 					   (unsigned long long) pages * BLCKSZ),
-				errdetail("The tablespace has %llu bytes free, and filters leave the last %llu.",
-						  (unsigned long long) free_bytes, (unsigned long long) reserve),
+				errdetail("The tablespace can spare %llu bytes. Filters leave the last gigabyte "
+						  "free, or the last eighth of a smaller disk.",
+						  (unsigned long long) spare * BLCKSZ),
 				errhint("Free some space, or use a smaller capacity, a larger error_rate or "
 						"another tablespace."));
 }

@@ -13,7 +13,10 @@
 #define BF_PENDING_FORK VISIBILITYMAP_FORKNUM
 #define BF_PENDING_ROOTS 16
 
-/* Raises unless the tablespace (0 for the database's) can spare that many pages. */
+/* How many pages the tablespace (0 for the database's) can spare. UINT64_MAX if that is unknown. */
+uint64 bf_spare_pages(Oid tablespace);
+
+/* Raises unless it can spare that many. */
 void bf_check_free_space(Oid tablespace, const char *name, uint64 pages);
 
 /* Raises unless its tablespace can spare what the relation lacks of `end` pages. */
