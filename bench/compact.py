@@ -1,14 +1,11 @@
 """Filters that hold few keys: their size, and the cost of building, uniting and probing them.
 
-Times are the CPU time of the backend. The last part compares full filters with release 1.0. To run
-it, set LIBRARY_1_0 to the path of that release's bloomfilter.so, built for the same server.
+Times are the CPU time of the backend.
 """
 
 from __future__ import annotations
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import harness
@@ -17,7 +14,6 @@ from harness import Session, heading, report
 GROUPS = 100_000
 GROUP_KEYS = 20
 AGGREGATE = "bf_agg(key, 1000000, 0.001)"
-FULL_KEYS = 1_000_000
 
 
 def cpu_seconds(session: Session, query: str) -> float:
@@ -41,8 +37,8 @@ def buffers(session: Session, query: str) -> float:
 def sizes(session: Session) -> None:
     heading("Size of a fixed filter at 0.001: the worst of 5 capacities and up to 7 key counts")
     session.run(
-        "CREATE TABLE sizes AS SELECT n, bf_compact(bf_add_all(bf_create(capacity, 0.001),"
-        " ARRAY(SELECT generate_series(1, n)))) AS f"
+        "CREATE TABLE sizes AS SELECT n, bf_add_all(bf_create(capacity, 0.001),"
+        " ARRAY(SELECT generate_series(1, n))) AS f"
         " FROM unnest('{10, 1000, 100000, 10000000, 280000000}'::int[]) capacity,"
         " unnest('{0, 1, 3, 10, 100, 1000, 100000}'::int[]) n WHERE n <= capacity"
     )
@@ -51,13 +47,10 @@ def sizes(session: Session) -> None:
         return session.number(f"SELECT max(1.0 * {ratio}) FROM sizes")
 
     allowed = "(48 + 16 * n)"
-    # Release 1.0 stored the plain bytes without their checksum, after a length of 1 or 4 bytes.
-    in_1_0 = "CASE n WHEN 0 THEN 89 ELSE (bf_info(f)).size_bytes - 4 END"
     report("stored / (48 bytes + 16 a key)", worst(f"pg_column_size(f) / {allowed}"), at_most=1)
-    report("stored / stored by 1.0", worst(f"pg_column_size(f) / {in_1_0}"), at_most=1)
     # COPY doubles the backslash, and ends the line.
     dumped = worst(f"(length(f::text) + 2) / {allowed}")
-    report("dumped compactly / (48 bytes + 16 a key)", dumped, at_most=2.2)
+    report("dumped / (48 bytes + 16 a key)", dumped, at_most=2.2)
 
 
 def grouping(aggregate: str, groups: int = GROUPS) -> str:
@@ -85,16 +78,16 @@ def groups(session: Session) -> None:
     session.run(f"CREATE TABLE filters AS SELECT owner, {AGGREGATE} AS f FROM events GROUP BY 1")
     session.run("ALTER TABLE filters ADD PRIMARY KEY (owner)")
     session.run("VACUUM (FREEZE, ANALYZE) filters")
-    session.run("SET client_min_messages = error")
+    session.run("SET bloomfilter.allow_overfull = on")
     times = best(
         session,
         {
             "union": "SELECT pg_column_size(bf_union_agg(f)) FROM filters",
-            "read": "SELECT sum(length(bf_compact(f)::bytea)) FROM filters",
+            "read": "SELECT sum(length(f::bytea)) FROM filters",
             "scan": "SELECT sum(pg_column_size(f)) FROM filters",
         },
     )
-    session.run("RESET client_min_messages")
+    session.run("RESET bloomfilter.allow_overfull")
     note = f"{times['union'] * 1e3:.0f} ms"
     report(
         "bf_union_agg / reading their bytes", times["union"] / times["read"], at_most=3, note=note
@@ -135,65 +128,6 @@ def probes(session: Session) -> None:
         report(what, max(counts[1:]), "", at_most=12)
 
 
-def install_1_0(library: str) -> None:
-    script = Path("sql/extension/bloomfilter--1.0.0.sql").read_text().replace("MODULE_PATHNAME", library)
-    script = "SET client_min_messages = warning;" + script.split("\\quit", 1)[1].replace(
-        "@extschema@", "public"
-    )
-    subprocess.run(["createdb", "-T", "template0", "release_1_0"], check=True)
-    subprocess.run(["psql", "-Xq", "release_1_0"], input=script, text=True, check=True)
-
-
-def against_1_0(library: str) -> None:
-    heading("Full filters of a million keys: time / time with 1.0")
-    install_1_0(library)
-    build = f"bf_agg(key, {FULL_KEYS}, 0.001)"
-    stored = "(SELECT f FROM lists LIMIT 1)"
-    queries = {
-        "bf_agg": f"SELECT pg_column_size({build}) FROM keys",
-        "fast scan": f"SELECT count(*) FROM keys WHERE {stored} @> key",
-        "bf_contains": f"SELECT count({stored} @> key) FROM keys",
-        "bf_contains_each": f"SELECT count(bf_contains_each(f, ARRAY(TABLE keys))) FROM {stored} s",
-        # Most of that time goes into building the array in fresh memory, whose cost varies widely.
-        "the same, in stored batches of 100 keys": (
-            f"SELECT count(bf_contains_each({stored}, keys)) FROM batches"
-        ),
-        "bf_union_agg": "SELECT pg_column_size(bf_union_agg(f)) FROM lists",
-        "add and flatten": "SELECT sum(pg_column_size(f || 'new')) FROM lists",
-        "to bytea and back": "SELECT sum(pg_column_size(f::bytea::bloomfilter)) FROM lists",
-        "bf_hash": "SELECT sum(bf_hash(f)) FROM lists",
-        "one key, 100,000 small filters": "SELECT count(*) FROM small WHERE f @> 'new'",
-        "sorting those": "SELECT count(DISTINCT f) FROM small",
-    }
-    with Session() as new, Session("release_1_0") as old:
-        sessions = {"new": new, "old": old}
-        # A backend tends to stay on its core, and a virtual machine's cores are slow at different
-        # times. On two cores, the same code could take half as long again in every round.
-        core = {min(os.sched_getaffinity(0))}
-        for session in sessions.values():
-            os.sched_setaffinity(int(session.value("SELECT pg_backend_pid()")), core)
-            session.run(
-                "CREATE UNLOGGED TABLE keys AS SELECT md5(i::text) AS key"
-                f" FROM generate_series(1, {FULL_KEYS}) i;"
-                f"CREATE UNLOGGED TABLE lists AS SELECT f FROM (SELECT {build} AS f FROM keys) one,"
-                " generate_series(1, 20);"
-                "CREATE UNLOGGED TABLE small AS SELECT bf_add(f, i::text) AS f FROM"
-                " (SELECT bf_agg(i::text, 200, 0.001) AS f FROM generate_series(-199, -1) i) one,"
-                " generate_series(1, 100000) i;"
-                "CREATE UNLOGGED TABLE batches (keys text[]);"
-                "ALTER TABLE batches ALTER keys SET STORAGE plain;"
-                "INSERT INTO batches SELECT array_agg(md5(i::text))"
-                f" FROM generate_series(1, {FULL_KEYS}) i GROUP BY i / 100;"
-                "VACUUM (FREEZE, ANALYZE) keys, lists, small, batches; SET work_mem = '256MB'"
-            )
-        for name, query in queries.items():
-            cases = {side: side for side in sessions}
-            times = harness.best_of(cases, lambda side: cpu_seconds(sessions[side], query), 9)
-            note = f"{times['new'] * 1e3:.0f} ms"
-            # Two runs of the same code differ by several percent.
-            report(name, times["new"] / times["old"], at_most=1.05, note=note)
-
-
 def main() -> None:
     harness.configure_server()
     with Session() as session:
@@ -201,8 +135,6 @@ def main() -> None:
         groups(session)
         upserts(session)
         probes(session)
-    if "LIBRARY_1_0" in os.environ:
-        against_1_0(os.environ["LIBRARY_1_0"])
 
 
 if __name__ == "__main__":

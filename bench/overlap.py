@@ -19,15 +19,14 @@ def measure(session: Session, shared: int) -> None:
     similarity = shared / (2 * SET_SIZE - shared)
     errors = [
         session.rows(
-            f"SELECT abs(bf_overlap(a, b) - {shared}), abs(bf_similarity(a, b) - {similarity}),"
-            f" bf_cardinality(a & b) - {shared}"
+            f"SELECT abs(bf_overlap(a, b) - {shared}), abs(bf_similarity(a, b) - {similarity})"
             f" FROM (SELECT {filter_of(first)}, {filter_of(first + SET_SIZE - shared)} OFFSET 0)"
             " pair (a, b)"
         )[0]
         for first in range(0, TRIALS * CAPACITY, CAPACITY)
     ]
-    overlap, jaccard, intersection = (max(map(float, column)) for column in zip(*errors))
-    note = f"bf_similarity: {jaccard:.4f}; bf_cardinality(a & b): {intersection:,.0f} keys"
+    overlap, jaccard = (max(map(float, column)) for column in zip(*errors))
+    note = f"bf_similarity: {jaccard:.4f}"
     report(f"bf_overlap, {shared:,} shared", overlap, "keys", at_most=500, note=note)
 
 

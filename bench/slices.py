@@ -20,8 +20,7 @@ WITH_GIN = os.environ.get("GIN") != "0"
 PROBES = 200
 MB = 1e6
 
-# Without bf_compact, this would spend its time on writing out the zeros of nearly empty filters.
-READ_EVERY_FILTER = "SELECT sum(length(bf_compact(f)::bytea)) FROM filters"
+READ_EVERY_FILTER = "SELECT sum(length(f::bytea)) FROM filters"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Probes a fixed, compact or static filter in the application, without asking the server.
+"""Probes a fixed or static filter in the application, without asking the server.
 
     blocked = read_filter(data)  # the result of SELECT f::bytea
     "bad.example" in blocked
@@ -21,7 +21,7 @@ from uuid import UUID
 import mmh3
 
 FIXED, SCALABLE, STATIC = 1, 2, 4
-EMPTY, FAMILY_DECLARED, HAS_DETAIL = 1, 2, 4
+EMPTY, FAMILY_DECLARED, HAS_DETAIL, INTERSECTION = 1, 2, 4, 8
 ROW = 19
 KEY_SEED = 0x626C6F6D
 U64 = 2**64 - 1
@@ -66,7 +66,8 @@ def read_filter(value: bytes | memoryview | str) -> Filter:
     # An aggregate over no rows gives an empty scalable filter, whatever it gives otherwise.
     if kind not in (FIXED, STATIC) and not (kind == SCALABLE and flags & EMPTY):
         raise FilterError(f"cannot read a filter of kind {kind}, only fixed (1) and static (4)")
-    if flags & ~(EMPTY | FAMILY_DECLARED | (HAS_DETAIL if version == 2 else 0)):
+    known_flags = EMPTY | FAMILY_DECLARED if flags & EMPTY else INTERSECTION
+    if flags & ~(known_flags | (HAS_DETAIL if version == 2 else 0)):
         raise FilterError(f"cannot read a filter with the flags {flags}")
     if family not in (0, ROW, *FAMILIES):
         raise FilterError(f"cannot read keys of family {family}")

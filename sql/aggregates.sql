@@ -165,7 +165,6 @@ FROM keys WHERE i = 7;
 SELECT md5(bf_union_agg(f)::bytea) = :'expected' AS united,
        bf_contains(bf_intersect_agg(f || 'shared'), 'shared') AS intersected
 FROM parts;
-SELECT bf_agg(i, 15000, 0.01) IS NOT NULL AS overfull_only_together FROM keys;
 
 DROP TABLE keys, whole, parts;
 DROP FUNCTION plan_of;

@@ -1,14 +1,13 @@
 -- A filter is stored as its array or as a list of its set bits, and every call gives the same
 -- answers for both. as_1_0() stores the whole array, as release 1.0 did, to compare with.
-CREATE CAST (bytea AS varbit) WITHOUT FUNCTION;
-CREATE CAST (varbit AS bloomfilter) WITHOUT FUNCTION;
-CREATE FUNCTION as_1_0(f bloomfilter) RETURNS bloomfilter LANGUAGE sql AS $$
-    SELECT substr(f::bytea, 1, length(f::bytea) - 8)::varbit::bloomfilter $$;
+\set ECHO none
+\i test/as_1_0.sql
+\set ECHO all
 CREATE FUNCTION keys(first int, last int) RETURNS int[] LANGUAGE sql AS $$
     SELECT ARRAY(SELECT generate_series(first, last)) $$;
 
 -- Some of these are overfull on purpose.
-SET client_min_messages = error;
+SET bloomfilter.allow_overfull = on;
 CREATE TABLE twins AS
 SELECT row_number() OVER (ORDER BY kind, capacity, n)::int AS id, kind, capacity, n, f, as_1_0(f) AS old
 FROM (VALUES ('fixed', 30), ('fixed', 3000), ('fixed', 100000), ('counting', 3000), ('scalable', 3000))
@@ -19,23 +18,24 @@ FROM (VALUES ('fixed', 30), ('fixed', 3000), ('fixed', 100000), ('counting', 300
                                           ELSE bf_create_scalable(capacity) END, keys(1, n)) OFFSET 0) made (f)
 WHERE n <= 2 * capacity;
 SELECT kind, capacity, n, pg_column_size(f) AS stored, pg_column_size(old) AS in_1_0,
-       length(bf_compact(f)::bytea) AS written_compactly
+       length(f::bytea) AS written, pg_column_size(bf_compact(old)) AS shrunk
 FROM twins ORDER BY id;
 
-SELECT bool_and(f = old) AS equal, bool_and(bf_compact(f) = f) AS marked_equal,
-       bool_and(f::text = old::text) AS text, bool_and(bf_compact(f)::text = bf_compact(old)::text) AS compact_text,
-       bool_and(bf_hash(bf_compact(f)) = bf_hash(old)) AS hash, bool_and(bf_info(f) = bf_info(old)) AS info,
-       bool_and(bf_compact(f)::text::bloomfilter = f AND bf_compact(f)::bytea::bloomfilter = f) AS read_back,
+SELECT bool_and(f = old) AS equal, bool_and(bf_compact(old) = f) AS shrunk_equal,
+       bool_and(f::text = old::text AND f::bytea = old::bytea) AS written,
+       bool_and(bf_hash(f) = bf_hash(old) AND bf_hash(f) = hash_array(ARRAY[plain_body(f)]) - 31) AS hash,
+       bool_and(bf_info(f) = bf_info(old)) AS info,
+       bool_and(f::text::bloomfilter = f AND f::bytea::bloomfilter = f) AS read_back,
        bool_and(pg_column_size(old::bytea::bloomfilter) <= pg_column_size(f) + 4) AS input_shrinks
 FROM twins;
 
 -- The order is that of the plain bytes: by length, and then by content.
 CREATE VIEW sorted AS
-SELECT g, substr(g::bytea, 1, length(g::bytea) - 8) AS bytes
+SELECT g, plain_body(g) AS bytes
 FROM (SELECT f FROM twins WHERE capacity < 100000 UNION ALL SELECT old FROM twins WHERE capacity = 30
       UNION ALL SELECT bf_create(30) || i || 7 FROM generate_series(1, 60) i OFFSET 0) every (g);
 WITH s AS MATERIALIZED (TABLE sorted)
-SELECT count(*) AS pairs, bool_and(bf_cmp(bf_compact(a.g), b.g) = sign(btrecordcmp((length(a.bytes), a.bytes), (length(b.bytes), b.bytes)))) AS same_order
+SELECT count(*) AS pairs, bool_and(bf_cmp(a.g, b.g) = sign(btrecordcmp((length(a.bytes), a.bytes), (length(b.bytes), b.bytes)))) AS same_order
 FROM s a, s b;
 
 -- Probes agree even in their false positives: in memory, by slices, from the cache and unpacked.
@@ -66,7 +66,7 @@ WHERE a.kind <> 'scalable';
 SELECT count(*), bool_and(a | b = old_a | old_b AND a | old_b = old_a | old_b AND old_a | b = old_a | old_b) AS unite,
        bool_and(a & b = old_a & old_b AND a & old_b = old_a & old_b AND old_a & b = old_a & old_b) AS intersect
 FROM pairs;
-RESET client_min_messages;
+RESET bloomfilter.allow_overfull;
 
 -- Aggregates pass from a list to an array at any point, and give the same filter.
 SELECT n, bf_agg(i % n, 200000, 0.001) = bf_add_all(as_1_0(bf_create(200000) || 0), keys(0, n - 1)) AS same
@@ -74,16 +74,16 @@ FROM unnest('{1, 30, 3000, 40000}'::int[]) n, generate_series(1, 40000) i GROUP 
 CREATE TABLE days AS
 SELECT i / 20 AS day, bf_agg(i % 9000, 200000, 0.001) AS f FROM generate_series(0, 19999) i GROUP BY 1;
 SELECT last, bf_union_agg(f) = (SELECT bf_agg(i % 9000, 200000, 0.001) FROM generate_series(0, 20 * last + 19) i) AS united,
-       bf_cardinality(bf_intersect_agg(f) FILTER (WHERE day % 450 = 0)) AS intersected
+       bf_intersect_agg(f) FILTER (WHERE day % 450 = 0) = (SELECT f FROM days WHERE day = 0) AS intersected
 FROM unnest('{0, 3, 40, 999}'::int[]) last JOIN days ON day <= last GROUP BY last ORDER BY last;
 SELECT day, bf_cardinality(bf_union_agg(f) OVER (ORDER BY day)) AS so_far,
        bf_cardinality(bf_union_agg(f) OVER (ORDER BY day ROWS 1 PRECEDING)) AS two_days,
-       bf_cardinality(bf_intersect_agg(f) OVER (ORDER BY day)) AS always,
+       (bf_info(bf_intersect_agg(f) OVER (ORDER BY day))).fill > 0 AS always,
        bf_cardinality(bf_agg(day, 200000, 0.001) OVER (ORDER BY day)) AS days
 FROM days WHERE day < 4 ORDER BY day;
 SELECT day % 2 AS odd, bf_cardinality(bf_union_agg(f)) FROM days WHERE day < 4 GROUP BY ROLLUP (1) ORDER BY 1;
 SELECT bf_add_agg(g, i) = (bf_create(3000) || 1 || 2 || 3) AS either_form_is_one_filter
-FROM twins, LATERAL (VALUES (f, 2), (old, 3), (bf_compact(f), 3)) v (g, i) WHERE (kind, capacity, n) = ('fixed', 3000, 1);
+FROM twins, LATERAL (VALUES (f, 2), (old, 3), (bf_compact(old), 3)) v (g, i) WHERE (kind, capacity, n) = ('fixed', 3000, 1);
 
 -- A variable that is probed between adds sees each key at once.
 DO $$
@@ -98,22 +98,34 @@ BEGIN
     ASSERT f = bf_add_all(bf_create(20000, 1e-6), keys(1, 1500));
 END $$;
 
--- The mark decides the written version. Changes keep it, and kinds without a compact form ignore it.
-SELECT what, get_byte(f::bytea, 2) AS version FROM (VALUES
-    ('plain', bf_create(1000) || 1), ('marked', bf_compact(bf_create(1000))),
-    ('added to', bf_compact(bf_create(1000)) || 1 || 2), ('read back', bf_compact(bf_create(1000) || 1)::text::bloomfilter),
-    ('united', (bf_create(1000) || 1) | bf_compact(bf_create(1000) || 2)),
-    ('emptied', bf_compact(bf_create_counting(1000) || 1) - 1),
-    ('grown', bf_compact(bf_create_scalable(1)) || 1 || 2 || 3),
-    ('guava', bf_compact(bf_create_classic(64, 2) || 1))) v (what, f);
+-- Every filter that has the compact version is written in it.
+SELECT what, get_byte(f::bytea, 2) AS version, f::text = f::bytea::text AND bf_send(f) = f::bytea AS one_spelling FROM (VALUES
+    ('empty', bf_create(1000)), ('added to', bf_create(1000) || 1 || 2), ('full', bf_from_array(keys(1, 100))),
+    ('emptied', (bf_create_counting(1000) || 1) - 1), ('scalable', bf_create_scalable(5) || 1),
+    ('grown', bf_create_scalable(1) || 1 || 2 || 3), ('guava', bf_create_classic(64, 2) || 1)) v (what, f);
+
+-- Release 1.1 stored the flag 128, which means nothing now.
+SELECT bool_and(flagged = f AND bf_hash(flagged) = bf_hash(f) AND flagged::text = f::text AND flagged || 0 = f || 0) AS as_1_1
+FROM twins, LATERAL (SELECT set_bit(substr(f::bytea, 1, length(f::bytea) - 8), 39, 1)::varbit::bloomfilter) v (flagged)
+WHERE get_byte(f::bytea, 2) = 2 AND n <= capacity;
+
+-- A large array of 1.0 is searched in slices, until it proves too full for that.
+CREATE TABLE large AS
+SELECT f, as_1_0(f) AS old FROM (VALUES (bf_create(1500000), 1), (bf_create(1500000), 3000), (bf_create_counting(400000), 500)) v (empty, n),
+     LATERAL (SELECT bf_add_all(empty, keys(1, n)) OFFSET 0) made (f);
+INSERT INTO large SELECT f, as_1_0(f) FROM (SELECT bf_agg(i, 600000, 0.001) FROM generate_series(1, 5000) i UNION ALL
+                                            SELECT bf_agg(i, 600000, 0.001) FROM generate_series(1, 200000) i) made (f);
+SELECT pg_column_size(old), pg_column_size(bf_compact(old)), old::bytea = f::bytea AS written FROM large;
+DROP TABLE large;
+
 SELECT (bf_create(1000) || 1) & (bf_create(1000) || 2) = bf_create(1000) AS emptied_list_is_new;
 
--- A row's shape is stored in both versions.
-SELECT (bf_info(g::text::bloomfilter)).key_type, g::text::bloomfilter @> (7, 'ab'::text) AS found, length(g::bytea)
-FROM (SELECT bf_add(bf_create(100), (7, 'ab'::text)) OFFSET 0) one (f), LATERAL (VALUES (f), (bf_compact(f))) v (g);
+-- A row's shape is stored in the compact version too.
+SELECT (bf_info(f::text::bloomfilter)).key_type, f::text::bloomfilter @> (7, 'ab'::text) AS found, length(f::bytea)
+FROM bf_add(bf_create(100), (7, 'ab'::text)) f;
 
--- Named filters take lists, and give back unmarked values.
-SELECT bf.merge('compact_test', bf_compact(f)) FROM days WHERE day < 2;
+-- Named filters take lists, and give them back.
+SELECT bf.merge('compact_test', f) FROM days WHERE day < 2;
 SELECT bf.get('compact_test') = bf_union_agg(f) AS same, get_byte(bf.get('compact_test')::bytea, 2) AS version,
        pg_column_size(bf.get('compact_test')) < 48 + 16 * 40 AS small
 FROM days WHERE day < 2;
@@ -147,6 +159,6 @@ SELECT buffers('SELECT count(*) FROM small WHERE f @> 1') <= 4 * 300 AS read_onc
 DROP VIEW sorted, disagreements;
 DROP TABLE twins, probes, pairs, days, huge, long_list, small;
 DROP FUNCTION keys, buffers, megabytes_in_use;
-DROP FUNCTION as_1_0;
+DROP FUNCTION as_1_0, plain_body, little_endian;
 DROP CAST (bytea AS varbit);
 DROP CAST (varbit AS bloomfilter);

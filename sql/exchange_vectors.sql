@@ -60,6 +60,8 @@ SELECT count(*) AS probes, count(*) FILTER (WHERE (f @> key) <> answer) AS wrong
 FROM filters, unnest(keys, answers) AS probe(key, answer) WHERE key_type <> 'bytea'::regtype;
 
 -- The same keys give the origin's bytes, unless it used a sizing or a variant that is not today's.
+-- One origin was overfilled on purpose.
+SET bloomfilter.allow_overfull = on;
 CREATE TABLE rebuilt AS
 SELECT name, f = CASE key_type WHEN 'bytea'::regtype THEN bf_add_all(empty, unhex(members))
                                ELSE (SELECT bf_add_agg(empty, key) FROM unnest(members) key)
@@ -67,6 +69,7 @@ SELECT name, f = CASE key_type WHEN 'bytea'::regtype THEN bf_add_all(empty, unhe
 FROM filters,
      bf_create_for(format, capacity, error_rate, key_type,
                    coalesce(substring(other FROM '(?:mode|expansion)=(\d)')::int, 0)) AS empty;
+RESET bloomfilter.allow_overfull;
 SELECT count(*) FROM rebuilt WHERE same;
 SELECT name FROM rebuilt WHERE NOT same ORDER BY name;
 

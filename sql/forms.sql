@@ -22,9 +22,9 @@ FROM generate_series(0, length(:'f'::bytea)) size, substr(:'f'::bytea, 1, size) 
 GROUP BY 1, 2 ORDER BY 1;
 
 SELECT damage, outcome(input) FROM (VALUES
-    ('no hashes', set_byte(:'f', 72, 0)), ('a changed bit', set_byte(:'f', 90, 255)),
+    ('no hashes', set_byte(:'f', 6, 0)), ('a changed bit', set_byte(:'f', 34, 255)),
     ('a byte more', :'f'::bytea || '\x00'), ('a later version', set_byte(:'f', 2, 3)),
-    ('a huge size', overlay(:'f'::bytea PLACING '\x0000000000ff0000' FROM 41))) v (damage, input);
+    ('a huge size', overlay(:'f'::bytea PLACING '\x0018eafc' FROM 25))) v (damage, input);
 SELECT outcome(input) FROM unnest(ARRAY['', 'hello', '\x424', '\x42 46', '\x42é']) input;
 SELECT '\x0107'::bytea::bloomfilter;
 
@@ -35,9 +35,9 @@ COPY (SELECT :'f'::bloomfilter) TO :'file' (FORMAT binary);
 COPY filters FROM :'file' (FORMAT binary);
 SELECT f = :'f' AS copied FROM filters;
 \set VERBOSITY terse
-COPY (SELECT substr(:'f'::bytea, 1, 100)) TO :'file' (FORMAT binary);
+COPY (SELECT substr(:'f'::bytea, 1, 40)) TO :'file' (FORMAT binary);
 COPY filters FROM :'file' (FORMAT binary);
-COPY (SELECT set_byte(:'f', 72, 0)) TO :'file' (FORMAT binary);
+COPY (SELECT set_byte(:'f', 6, 0)) TO :'file' (FORMAT binary);
 COPY filters FROM :'file' (FORMAT binary);
 COPY (SELECT WHERE false) TO :'file';
 

@@ -68,7 +68,8 @@ END $$;
 SELECT type, result.* FROM generators, compare(type, expression) result;
 
 -- The bytes of a key are pinned: it sets the same bits as this bytea does.
-CREATE FUNCTION bits_of(f bytea) RETURNS bytea LANGUAGE sql RETURN substr(f, 89, length(f) - 96);
+CREATE FUNCTION bits_of(f bytea) RETURNS bytea LANGUAGE sql
+RETURN substr(substr(f, 1, length(f) - 8), 33 + 2 * (get_byte(f, 4) & 4));
 SELECT (bf_info(f)).key_type, bits_of(bf_send(f)) = bits_of(bf_send(holding(decode(hex, 'hex')))) AS pinned
 FROM (VALUES
     (holding(4294967295::oid), 'ffffffff00000000'),

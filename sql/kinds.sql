@@ -34,7 +34,6 @@ SELECT a | b = numbers(1, 750) AS is_the_union, bf_cardinality(a | b) AS about_7
        bf_contains_any(a & b, '{1,2,749,750}') AS keeps_others
 FROM numbers(1, 500) a, numbers(251, 750) b;
 SELECT numbers(1, 1) & numbers(2, 2) = bf_create(1000) AS disjoint;
-SELECT bf_cardinality(numbers(1, 1000) | numbers(1001, 2000)) > 1900 AS overfull;
 
 SELECT f | NULL = f AND NULL | f = f AND f & NULL = f AND NULL & f = f AS skips_null,
        bf_union(NULL, NULL) IS NULL AS both_null,

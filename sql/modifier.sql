@@ -70,7 +70,7 @@ INSERT INTO days VALUES (8, bf_create(2000, 0.01) || 1);
 -- Another writer may choose another array for the same parameters. That could not be united.
 CREATE FUNCTION as_stored(bytea) RETURNS bloomfilter AS 'byteasend' LANGUAGE internal;
 INSERT INTO days
-SELECT 8, as_stored(set_byte(set_byte(substr(bytes, 1, length(bytes) - 8), 8, 232), 48, 232))
+SELECT 8, as_stored(set_byte(substr(bytes, 1, length(bytes) - 8), 8, 232))
 FROM bf_send(bf_create(1023, 0.01) || 1) bytes;
 
 \set VERBOSITY terse
@@ -94,9 +94,8 @@ EXECUTE put(:'bad');
 -- A direct call of the input function has no modifier.
 SELECT bf_in(:'bad') @> 1;
 
--- A declared value is equal to the plain one, and is written compactly.
-SELECT f = :'good', f::text = bf_compact(:'good')::text, length(f::text) < length(:'good') / 10
-FROM days WHERE day = 1;
+-- A declared value is equal to the plain one, and has the same text.
+SELECT f = :'good', f::text = :'good' FROM days WHERE day = 1;
 
 -- Domains, arrays and composite types.
 CREATE DOMAIN small AS bloomfilter(1000, 0.01);
@@ -128,7 +127,7 @@ END $$;
 -- The cast does not change the value that it is given.
 DO $$
 DECLARE
-    plain bloomfilter := bf_create(1000, 0.01) || 1;
+    plain bloomfilter := (bf_create_counting(5) || 1) - 1;
     before text := plain;
     declared bloomfilter(1000, 0.01) := plain;
 BEGIN

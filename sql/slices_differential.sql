@@ -2,6 +2,7 @@
 SET max_parallel_workers_per_gather = 0;
 SET jit = off;
 SET client_min_messages = error;
+SET bloomfilter.allow_overfull = on;
 SET maintenance_work_mem = '1MB';
 
 -- A number below `range` that depends only on its arguments, and so is the same on every version.

@@ -5,7 +5,7 @@ SET max_parallel_workers_per_gather = 0;
 CREATE TABLE files WITH (autovacuum_enabled = off) AS
 SELECT i AS id,
        (SELECT bf_agg(k, 50, 0.01) FROM generate_series(50 * i, 50 * i + 49) k) AS own,
-       (SELECT bf_agg(k, 50, 0.001) FROM generate_series(0, 499) k WHERE abs(hashint4(500 * i + k)) % 10 = 0 AND i > 0) AS shared,
+       (SELECT bf_agg(k, 80, 0.001) FROM generate_series(0, 499) k WHERE abs(hashint4(500 * i + k)) % 10 = 0 AND i > 0) AS shared,
        CASE WHEN i % 4 = 0 THEN (SELECT bf_agg(k, 50, 0.05) FROM generate_series(50 * i, 50 * i + 49) k) END AS rare
 FROM generate_series(1, 4000) i;
 CREATE TABLE wanted AS SELECT generate_series(100, 199) AS k;

@@ -1,10 +1,9 @@
 -- Every way of storing a filter gives the same answers.
 SET bloomfilter.lookahead = off;
 -- These filters have few keys. They are stored as release 1.0 did it, so that they stay large.
-CREATE CAST (bytea AS varbit) WITHOUT FUNCTION;
-CREATE CAST (varbit AS bloomfilter) WITHOUT FUNCTION;
-CREATE FUNCTION as_1_0(f bloomfilter) RETURNS bloomfilter LANGUAGE sql AS $$
-    SELECT substr(f::bytea, 1, length(f::bytea) - 8)::varbit::bloomfilter $$;
+\set ECHO none
+\i test/as_1_0.sql
+\set ECHO all
 CREATE TABLE stored (id serial, f bloomfilter);
 CREATE TABLE compressed (LIKE stored);
 ALTER TABLE compressed ALTER f SET STORAGE extended;
@@ -17,7 +16,7 @@ FROM (VALUES (bf_create(10), 5), (bf_create(10), 6), (bf_create(500), 7), (bf_cr
              (bf_create_scalable(3, 1e-6, 1), 320), (bf_create_scalable(100, 1e-6, 1000), 330))
     v (f, keys);
 INSERT INTO compressed SELECT id, as_1_0(f) FROM stored;
-SELECT id, length(s.f::bytea) AS size, pg_column_size(c.f) < pg_column_size(s.f) / 2 AS compressed
+SELECT id, pg_column_size(s.f) AS size, pg_column_size(c.f) < pg_column_size(s.f) / 2 AS compressed
 FROM stored s JOIN compressed c USING (id) ORDER BY id;
 
 -- OFFSET 0 makes the filter change from one row to the next.
@@ -121,7 +120,7 @@ SELECT count(f || 99999) AS added, count(bf_add_all(f, '{99998}')) AS added_all,
        count(f & (bf_create(10) || 7)) FILTER (WHERE id <= 2) AS intersected,
        count(f - 1) FILTER (WHERE id = 9) AS removed
 FROM stored;
-SELECT bf_cardinality(bf_union_agg(f)) AS united, bf_cardinality(bf_intersect_agg(f)) AS intersected
+SELECT bf_cardinality(bf_union_agg(f)) AS united, bf_contains_each(bf_intersect_agg(f), '{5,6}') AS intersected
 FROM stored WHERE id <= 2;
 COMMIT;
 SELECT bool_and(md5(f::bytea) = md5) AS unchanged FROM stored JOIN before USING (id);
@@ -152,6 +151,6 @@ END $$;
 DROP VIEW answers;
 DROP TABLE stored, compressed, many, before;
 DROP FUNCTION buffers;
-DROP FUNCTION as_1_0;
+DROP FUNCTION as_1_0, plain_body, little_endian;
 DROP CAST (bytea AS varbit);
 DROP CAST (varbit AS bloomfilter);

@@ -36,20 +36,6 @@ SELECT bf_add_all(NULL, '{1}');
 SELECT count(*) AS kept FROM generate_series(1, 5) i
 WHERE NOT bf_contains((SELECT bf_agg(1, 10, 0.01) WHERE false), i);
 
--- Overfull: one warning in a statement, and none within the capacity.
-SELECT bf_contains_all(bf_agg(i, 100, 0.01), array_agg(i)) FROM generate_series(1, 1000) i;
-SELECT bf_cardinality(bf_agg('same'::text, 100, 0.01)) FROM generate_series(1, 1000);
-SELECT count(bf_add_all(bf_create_counting(100, 0.01), ARRAY(SELECT generate_series(g, g + 499))))
-FROM generate_series(1, 3) g;
-SELECT count(f) FROM (SELECT bf_agg(i, 20, 0.01) f FROM generate_series(1, 20000) i GROUP BY i % 1000) s;
-DO $$
-DECLARE f bloomfilter := bf_create(100, 0.01);
-BEGIN
-    FOR i IN 1..100 LOOP f := bf_add(f, i); END LOOP;
-    RAISE NOTICE 'at capacity';
-    FOR i IN 101..1000 LOOP f := bf_add(f, i); END LOOP;
-END $$;
-
 -- Bad arguments.
 SELECT bf_create(0);
 SELECT bf_create(-1);
@@ -77,7 +63,7 @@ SELECT size_bytes, round(bits_per_key::numeric, 2) AS bits_per_key, hashes, text
 FROM bf_estimate(10000000000, 0.0001);
 SELECT size_bytes > 2 ^ 63 AS any_size FROM bf_estimate(9223372036854775807, 0.01);
 SELECT (bf_estimate(5000, 0.01)).size_bytes AS estimate, (bf_info(f)).size_bytes AS info,
-       length(f::bytea) AS empty, length((f || 1)::bytea) AS with_a_key
+       length(f::bytea) AS empty, length(bf_add_all(f, ARRAY(SELECT generate_series(1, 5000)))::bytea) AS filled
 FROM bf_create(5000, 0.01) f;
 SELECT length(bf_create(200000000)::bytea) AS large_and_empty;
 SELECT round(bf_false_positive_rate(2147483648, 7, 93370000)::numeric, 7) AS textbook;

@@ -36,12 +36,10 @@ COMMENT ON CAST (bytea AS bloomfilter) IS 'reads and checks the byte format';
 CREATE CAST (bloomfilter AS bytea) WITH FUNCTION bf_send(bloomfilter) AS ASSIGNMENT;
 COMMENT ON CAST (bloomfilter AS bytea) IS 'writes the byte format';
 
--- The compact written form
-
 CREATE FUNCTION bf_compact(f bloomfilter) RETURNS bloomfilter
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
 COMMENT ON FUNCTION bf_compact(bloomfilter)
-    IS 'the same filter, whose text and binary forms are as small as its stored form';
+    IS 'the same filter, shrunk if release 1.0 stored it';
 
 -- Type modifiers, as in bloomfilter(100000, 0.001, text)
 

@@ -52,7 +52,7 @@ CREATE FUNCTION bf_contains_each(f bloomfilter, keys anycompatiblearray) RETURNS
 COMMENT ON FUNCTION bf_contains_each(bloomfilter, anycompatiblearray)
     IS 'bf_contains for each key, in order';
 
--- A filter from an array, and estimates of the keys that two filters share
+-- A filter from an array, and estimates of the keys that filters share
 
 CREATE FUNCTION bf_from_array(keys anycompatiblearray, error_rate float8 DEFAULT 0.001)
     RETURNS bloomfilter
@@ -63,6 +63,11 @@ COMMENT ON FUNCTION bf_from_array(anycompatiblearray, float8)
 CREATE FUNCTION bf_overlap(a bloomfilter, b bloomfilter) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
 COMMENT ON FUNCTION bf_overlap(bloomfilter, bloomfilter) IS 'the estimated number of keys in both';
+
+CREATE FUNCTION bf_overlap(filters bloomfilter[]) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'bf_overlap_array' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION bf_overlap(bloomfilter[])
+    IS 'the estimated number of keys in all of two to eight filters';
 
 CREATE FUNCTION bf_similarity(a bloomfilter, b bloomfilter) RETURNS float8
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;

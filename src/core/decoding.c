@@ -67,8 +67,8 @@ decode_start(BfBytes start, int version, BfKindLookup lookup, BfFilter *filter, 
 
 	const BfKind *kind = lookup(start.data[AT_KIND]);
 	unsigned flags = start.data[AT_FLAGS];
-	unsigned known_flags = (flags & FLAG_EMPTY ? FLAG_EMPTY | FLAG_DECLARED : 0) |
-						   (version == COMPACT_VERSION ? FLAG_DETAIL | FLAG_UNMARKED : 0);
+	unsigned known_flags = (flags & FLAG_EMPTY ? FLAG_EMPTY | FLAG_DECLARED : FLAG_INTERSECTION) |
+						   (version == COMPACT_VERSION ? FLAG_DETAIL | FLAG_OF_1_1 : 0);
 
 	if (start.data[AT_VERSION] != version)
 		return fail_too_new(error, "format version", start.data[AT_VERSION]);
@@ -86,6 +86,7 @@ decode_start(BfBytes start, int version, BfKindLookup lookup, BfFilter *filter, 
 		.family = start.data[AT_FAMILY],
 		.capacity = bf_load64(start.data + AT_CAPACITY),
 		.error_rate = bf_double_from_bits(bf_load64(start.data + AT_ERROR_RATE)),
+		.is_intersection = (flags & FLAG_INTERSECTION) != 0,
 		.form = flags & FLAG_EMPTY ? BF_FORM_EMPTY : BF_FORM_UNLOADED,
 		.layers = layers,
 	};
@@ -144,7 +145,6 @@ decode_compact_header(BfBytes start, BfKindLookup lookup, BfFilter *filter, BfEr
 	if (start.size < bf_compact_header_size(filter->kind, has_detail))
 		return fail_truncated(error);
 
-	filter->written_compactly = (start.data[AT_FLAGS] & FLAG_UNMARKED) == 0;
 	filter->list.gap_size = bf_load32(start.data + AT_GAP_SIZE);
 	filter->layer_count = 1;
 	filter->layers[0] = (BfLayer){.bits = bf_load32(start.data + AT_COMPACT_BITS),
@@ -233,7 +233,8 @@ bf_reattach_body(BfFilter *filter, BfBytes header, BfBytes body)
 bool
 bf_bodies_sort_as_stored(BfBytes a, BfBytes b)
 {
-	if (a.size != b.size)
+	/* The order ignores some flags, so we leave bodies whose flags differ to the decoder. */
+	if (a.size != b.size || a.size < BF_COMPACT_HEADER_SIZE || a.data[AT_FLAGS] != b.data[AT_FLAGS])
 		return false;
 	if (!is_compact(a))
 		return !is_compact(b);
@@ -270,7 +271,7 @@ bf_decode(BfBytes input, BfKindLookup lookup, BfFilter *filter, BfError *error)
 	bool is_native = !filter->kind->foreign;
 	bool has_family = filter->family != BF_FAMILY_NONE;
 
-	if (flags & FLAG_UNMARKED)
+	if (flags & FLAG_OF_1_1)
 		return fail_too_new(error, "flags", (int) flags);
 	if (filter->form != BF_FORM_EMPTY)
 	{

@@ -60,9 +60,9 @@ bf_plan_encoding(const BfFilter *filter, BfEncodingUse use)
 		if (!filter->kind->foreign)
 			encoding.filter.family = BF_FAMILY_NONE;
 	}
-	encoding.is_compact =
-		(use == BF_FOR_STORAGE || (use == BF_FOR_OUTPUT && filter->written_compactly)) &&
-		bf_has_compact_form(filter);
+	if (use == BF_FOR_COMPARING || encoding.filter.form == BF_FORM_EMPTY)
+		encoding.filter.is_intersection = false;
+	encoding.is_compact = use == BF_FOR_WRITING && bf_has_compact_form(filter);
 	encoding.size = bf_header_size_as(&encoding.filter, encoding.is_compact);
 	if (encoding.filter.form == BF_FORM_EMPTY)
 		return encoding;
@@ -108,7 +108,6 @@ encode_compact_header(const BfFilter *filter, uint32_t gap_size, uint8_t *header
 	uint8_t *next = header + BF_COMPACT_HEADER_SIZE;
 
 	encode_start(filter, COMPACT_VERSION, header);
-	header[AT_FLAGS] |= filter->written_compactly ? 0 : FLAG_UNMARKED;
 	bf_store16(header + AT_COMPACT_HASHES, (uint16_t) filter->layers->hashes);
 	bf_store32(header + AT_COMPACT_BITS, (uint32_t) filter->layers->bits);
 	bf_store32(header + AT_GAP_SIZE, gap_size);
@@ -154,6 +153,8 @@ bf_encode_body(const BfEncoding *encoding, uint8_t *body)
 		encode_compact_header(filter, encoding->gap_size, body);
 	else
 		bf_encode_header(filter, body);
+	if (filter->is_intersection)
+		body[AT_FLAGS] |= FLAG_INTERSECTION;
 }
 
 uint64_t

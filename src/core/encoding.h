@@ -6,8 +6,8 @@
  * There are two versions. The plain one, version 1, has a record for each layer and whole arrays.
  * Every filter has it, and it defines how filters are compared and hashed. The compact one, version
  * 2, is for native filters of one layer. It has a short header, and either the array or a list of
- * its set bits, whichever is smaller. Tables store the compact version whenever there is one, but a
- * filter is written that way only if it is marked, because release 1.0 cannot read it.
+ * its set bits, whichever is smaller. We store and write the compact version whenever there is
+ * one, and read both.
  *
  * In each version a filter has exactly one spelling, and the validator refuses any other.
  *
@@ -67,9 +67,8 @@ bool bf_has_compact_form(const BfFilter *filter);
 
 typedef enum BfEncodingUse
 {
-	BF_FOR_COMPARING, /* always the plain version */
-	BF_FOR_OUTPUT,    /* the compact version if the filter is marked for it */
-	BF_FOR_STORAGE,   /* the compact version if there is one, and the mark with it */
+	BF_FOR_COMPARING, /* the plain version, without the flag of an intersection */
+	BF_FOR_WRITING,   /* the compact version if there is one, for tables and for clients */
 } BfEncodingUse;
 
 /* How a filter will be encoded. Finding that out can take a pass over its array. */
@@ -90,7 +89,10 @@ BfEncoding bf_plan_encoding(const BfFilter *filter, BfEncodingUse use);
 /* If the cells are arrays both before and after, they may already lie anywhere within `body`. */
 void bf_encode_body(const BfEncoding *encoding, uint8_t *body);
 
-/* Writes a plain header alone. It says that the filter is empty if its form is BF_FORM_EMPTY. */
+/*
+ * Writes a plain header alone, as comparisons see it. It says that the filter is empty if its form
+ * is BF_FORM_EMPTY.
+ */
 void bf_encode_header(const BfFilter *filter, uint8_t *header);
 
 /* The size of the header that the filter is stored with, once it holds a key. */

@@ -80,7 +80,12 @@ typedef struct BfFilter
 	uint32_t expansion; /* how much larger each new layer is, or 0 if the filter never grows */
 	uint32_t variant;   /* each kind gives `variant` and `extra` its own meaning */
 	uint64_t extra;
-	bool written_compactly; /* its text and binary forms use the compact format */
+	/*
+	 * An intersection keeps the cells that different keys set in its two filters, so its keys
+	 * cannot be counted. This is never true of an empty filter, and comparisons and hashes ignore
+	 * it.
+	 */
+	bool is_intersection;
 	BfForm form;
 	BfBitList list;
 	int layer_count;

@@ -15,8 +15,9 @@ static const uint8_t magic[2] = {'B', 'F'};
 #define FLAG_EMPTY 1U
 #define FLAG_DECLARED 2U /* an empty native filter has a key family */
 #define FLAG_DETAIL 4U   /* the family's detail follows a compact header */
-/* Only in tables: the header is compact, but the filter is written in the plain version. */
-#define FLAG_UNMARKED 128U
+#define FLAG_INTERSECTION 8U
+/* Release 1.1 set this in most compact headers that it stored, so we ignore it in a table. */
+#define FLAG_OF_1_1 128U
 
 enum PrefixOffset
 {

@@ -1,6 +1,6 @@
 /*
- * The estimates behind bf_info, bf_cardinality and the overfull warning. The warning must never be
- * a false alarm, so its rule allows for the bad luck that a small filter can have.
+ * The estimates behind bf_info, bf_cardinality and the overfull error. That error must never be a
+ * false alarm, so its rule allows for the bad luck that a small filter can have.
  */
 #include "core/stats.h"
 
@@ -187,6 +187,18 @@ bf_layer_is_overfull(const BfLayer *layer, uint64_t set_cells)
 	return (double) set_cells > overfull_cells(layer);
 }
 
+BfLayer
+bf_requested_layer(const BfFilter *filter)
+{
+	BfLayer layer = filter->layers[0];
+
+	/* Redis gives its first layer half of the rate, but we judge by the rate that was asked for. */
+	layer.error_rate = filter->error_rate;
+	if (bf_kind_has(filter, BF_INFERS_REQUEST))
+		filter->kind->infer_request(&layer);
+	return layer;
+}
+
 int64_t
 bf_filter_headroom(const BfFilter *filter)
 {
@@ -194,12 +206,8 @@ bf_filter_headroom(const BfFilter *filter)
 	if (filter->layer_count != 1 || bf_is_layered(filter) || !bf_kind_has(filter, BF_CAN_ADD))
 		return INT64_MAX;
 
-	BfLayer layer = filter->layers[0];
+	BfLayer layer = bf_requested_layer(filter);
 
-	/* Redis gives its first layer half of the rate, but we judge by the rate that was asked for. */
-	layer.error_rate = filter->error_rate;
-	if (bf_kind_has(filter, BF_INFERS_REQUEST))
-		filter->kind->infer_request(&layer);
 	if (layer.capacity == 0)
 		return INT64_MAX;
 	if (filter->kind->foreign)

@@ -37,6 +37,9 @@ double bf_estimate_keys(const BfLayer *layer, double set_cells);
  */
 bool bf_layer_is_overfull(const BfLayer *layer, uint64_t set_cells);
 
+/* The first layer, with the largest capacity and error rate that it can have been made for. */
+BfLayer bf_requested_layer(const BfFilter *filter);
+
 /*
  * How many more keys can certainly be added before the filter is overfull. The answer is negative
  * if it is overfull already. It is INT64_MAX if the filter has no known error rate, keeps its

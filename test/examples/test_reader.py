@@ -1,5 +1,6 @@
 """examples/bloomfilter_reader.py must give the server's answers, false positives included."""
 
+import struct
 import unittest
 from datetime import date, datetime, timezone
 from decimal import Decimal
@@ -82,7 +83,7 @@ class Reader(unittest.TestCase):
             (3000, 100_000, 0.3),
             (1000, 1000, 0.1),
         ]:
-            data = self.compare(f"bf_compact(bf_agg(i, {capacity}, {rate}))", keys)
+            data = self.compare(f"bf_agg(i, {capacity}, {rate})", keys)
             self.assertEqual(data[2], 2)
             gap_sizes.append(int.from_bytes(data[28:32], "little"))
         self.assertEqual([size > 0 for size in gap_sizes], [True, True, True, True, False])
@@ -92,13 +93,26 @@ class Reader(unittest.TestCase):
         for keys, rate in (1, 0.1), (40, 0.125), (3000, 0.012), (5000, 0.3), (5000, 0.9):
             self.compare(f"bf_static_agg(i, {rate})", keys)
         self.compare("bf_static_agg(i, 1e-18)", 2500)
-        self.compare("bf_compact(bf_static_agg(i))", 100_000)
+        self.compare("bf_static_agg(i)", 100_000)
+
+    def test_an_intersection(self):
+        for capacity in 1000, 100_000:
+            both = f"bf_agg(i, {capacity}, 0.01) & bf_agg(i, {capacity}, 0.01)"
+            self.assertEqual(self.compare(both, 900)[4], 8)
+
+    def test_the_plain_form_of_a_fixed_filter(self):
+        # This is the worked example of docs/format.md, as releases before 2.0 wrote it.
+        header = struct.pack("<2sBBBBHQd16x", b"BF", 1, 1, 0, 1, 1, 2, 1e-5)
+        layer = struct.pack("<QQQdI12x", 768, 2, 0, 1e-5, 3)
+        array = (1 << 369 | 1 << 552 | 1 << 610).to_bytes(96, "little")
+        plain = read_filter(header + layer + array + bytes.fromhex("e9ff19cd1759471f"))
+        self.assertEqual(["hello" in plain, "goodbye" in plain], [True, False])
 
     def test_every_key_family(self):
         for sql_type, texts in KEYS.items():
             query = f"""
                 SELECT key, bf_agg(key, 1e-9)::bytea, bf_static_agg(key, 1e-9)::bytea,
-                       bf_compact(bf_agg((key, 7, NULL::date), 100, 1e-9))::bytea,
+                       bf_agg((key, 7, NULL::date), 100, 1e-9)::bytea,
                        bf_static_agg((7, key), 1e-9)::bytea
                 FROM unnest(%s::text[]::{sql_type}[]) AS key GROUP BY key
             """
@@ -152,7 +166,6 @@ class Reader(unittest.TestCase):
             ("SELECT bf_static_agg(1) WHERE false", 1),
         ]:
             self.assertNotIn(key, self.read(expression))
-            self.assertNotIn(key, self.read(f"bf_compact(({expression}))"))
 
     def test_the_text_form(self):
         self.assertIn("a", read_filter(one(self.database, "SELECT bf_create(9) || 'a'")))
@@ -161,14 +174,14 @@ class Reader(unittest.TestCase):
     def test_other_kinds_are_refused(self):
         for expression, kind in [
             ("bf_create_scalable() || 1", 2),
-            ("bf_compact(bf_create_scalable() || 1)", 2),
+            ("bf_create_scalable(1) || 1 || 2", 2),
             ("bf_create_counting(9) || 1", 3),
             ("bf_create_classic(64, 1) || 1", 16),
         ]:
             self.assertRaisesRegex(FilterError, f"kind {kind},", self.read, expression)
 
     def test_damage_is_refused(self):
-        for aggregate in "bf_agg(1)", "bf_compact(bf_agg(1, 999, 0.01))", "bf_static_agg(1)":
+        for aggregate in "bf_agg(1)", "bf_agg(1, 999, 0.01)", "bf_static_agg(1)":
             data = self.bytes_of(f"SELECT {aggregate}")
             body = data[:-8]
             for at in range(len(data)):

@@ -55,6 +55,9 @@ check_export(const BfFilter *filter, BfBytes value)
 
 	REQUIRE(import_filter(bf_format_of(filter->kind), exported, filter->family, &imported, &error));
 
+	/* No other format can record this. */
+	imported.is_intersection = filter->is_intersection;
+
 	BfBytes again = serialize(&imported);
 
 	REQUIRE(same_bytes(value, again));
@@ -87,7 +90,7 @@ check_list(const BfFilter *listed, const BfFilter *array, BfBytes material)
 static void
 check_state(const BfFilter *filter)
 {
-	BfBytes value = serialize(filter);
+	BfBytes value = serialize_as(filter, true);
 	BfFilter decoded = new_filter(BF_FAMILY_NONE);
 	BfError error;
 

@@ -11,7 +11,7 @@ decode_and_use(BfBytes input)
 
 	if (bf_decode(input, bf_kind_by_id, &filter, &error))
 	{
-		BfBytes again = serialize(&filter);
+		BfBytes again = serialize_as(&filter, input.data[2] == 2);
 
 		REQUIRE(same_bytes(input, again));
 		free((void *) again.data);

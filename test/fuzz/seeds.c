@@ -104,13 +104,12 @@ write_compact(bool (*init)(BfFilter *, const BfRequest *, BfError *))
 	if (!init(&filter, &request, &error))
 		abort();
 	own_arrays(&filter);
-	filter.written_compactly = true;
 	filter.family = BF_FAMILY_TEXT;
 	for (uint8_t keys = 0; keys <= 128; keys++)
 	{
 		if ((keys & (keys - 1)) == 0)
 		{
-			BfBytes value = serialize(&filter);
+			BfBytes value = serialize_as(&filter, true);
 
 			write_seed("value", "", (BfBytes){value.data, value.size - BF_CHECKSUM_SIZE});
 		}

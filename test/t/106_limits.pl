@@ -21,15 +21,15 @@ sub refused
 	return fails_like($node, "$capped SELECT $call", $pattern, "refused: $what");
 }
 
-# SQL for the bytes of an empty filter, with others written over them from an offset on.
+# SQL for the plain form of an empty filter, with others written over them from an offset on.
 sub with_header
 {
 	my ($offset, $hex) = @_;
 
-	return "overlay(bf_create(10)::bytea PLACING '\\x$hex' FROM $offset + 1)::bloomfilter";
+	return "overlay(bf_create_classic(64, 1)::bytea PLACING '\\x$hex' FROM $offset + 1)::bloomfilter";
 }
 
-refused('a filter within the limits, for the cap', 'bf_create(1e8::bigint) || 1', qr/out of memory/);
+refused('a filter within the limits, for the cap', 'bf_create_counting(3e7::bigint) || 1', qr/out of memory/);
 
 my $too_large = qr/54000: the filter needs \d+ bytes/;
 for my $call (
@@ -48,7 +48,9 @@ refused('growth past the size of a value',
 	'bf_add_all(bf_create_scalable(20000, 0.001, 32768), ' . keys_in(1, 21000) . ')', $too_large);
 
 # Each header claims gigabytes, and has nothing after it.
-refused('a native header', with_header(40, '0000000000000400'), qr/invalid bloomfilter/);
+refused('a compact header', "overlay(bf_create(10)::bytea PLACING '\\x0010eafc' FROM 25)::bloomfilter",
+	qr/invalid bloomfilter/);
+refused('a plain header', with_header(40, '0000000000000400'), qr/invalid bloomfilter/);
 refused('its layers', with_header(6, 'ffff'), qr/65535 layers/);
 refused('its hashes', with_header(72, 'ffffffff'), qr/hash count/);
 refused("a $_->[0] header", "bf_import('$_->[0]', '\\x$_->[1]', 'text')", qr/$_->[0] filter: .*truncated/)

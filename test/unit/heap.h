@@ -41,16 +41,24 @@ add_with_growth(BfFilter *filter, BfKey key, uint64_t max_layer_size, BfError *e
 	return room == BF_ROOM_LEFT;
 }
 
-/* The caller frees the data. */
+/* Writes the plain version, or the compact one if there is one. The caller frees the data. */
 static inline BfBytes
-serialize(const BfFilter *filter)
+serialize_as(const BfFilter *filter, bool compactly)
 {
-	BfEncoding encoding = bf_plan_encoding(filter, BF_FOR_OUTPUT);
+	BfEncoding encoding = bf_plan_encoding(filter, compactly ? BF_FOR_WRITING : BF_FOR_COMPARING);
 	uint8_t *bytes = malloc(encoding.size + BF_CHECKSUM_SIZE);
 
+	encoding.filter.is_intersection =
+		filter->is_intersection && encoding.filter.form != BF_FORM_EMPTY;
 	bf_encode_body(&encoding, bytes);
 	bf_store64(bytes + encoding.size, bf_checksum((BfBytes){bytes, encoding.size}));
 	return (BfBytes){bytes, encoding.size + BF_CHECKSUM_SIZE};
+}
+
+static inline BfBytes
+serialize(const BfFilter *filter)
+{
+	return serialize_as(filter, false);
 }
 
 #endif

@@ -26,24 +26,33 @@ decode(Decoded *into, BfBytes bytes)
 }
 
 static BfFilter
-marked_filter(Init init, int64_t capacity, double rate, uint64_t first, uint64_t keys)
+filled_filter(Init init, int64_t capacity, double rate, uint64_t first, uint64_t keys)
 {
 	BfFilter filter = new_filter(init, capacity, rate);
 
 	add_numbers(&filter, first, keys);
-	filter.written_compactly = true;
 	return filter;
+}
+
+static uint64_t
+compact_digest(const BfFilter *filter)
+{
+	BfBytes bytes = serialize_as(filter, true);
+	uint64_t checksum = bf_load64(bytes.data + bytes.size - BF_CHECKSUM_SIZE);
+
+	free((void *) bytes.data);
+	return checksum;
 }
 
 /* If one of these changes, stored filters and filters from other machines no longer match. */
 static void
 test_pinned(Init init, int64_t capacity, uint64_t keys, BfFamily family, uint64_t expected)
 {
-	BfFilter filter = marked_filter(init, capacity, 0.001, 0, keys);
+	BfFilter filter = filled_filter(init, capacity, 0.001, 0, keys);
 
 	filter.family = family;
-	CHECK(digest(&filter) == expected, "%s with %" PRIu64 " keys has checksum %016" PRIx64,
-		  filter.kind->name, keys, digest(&filter));
+	CHECK(compact_digest(&filter) == expected, "%s with %" PRIu64 " keys has checksum %016" PRIx64,
+		  filter.kind->name, keys, compact_digest(&filter));
 	free_filter(&filter);
 }
 
@@ -152,15 +161,14 @@ test_agreement(Init init, const char *name)
 	{
 		int64_t capacity = 4 + (int64_t) (next_random(&seed) % (UINT64_C(4) << round % 13));
 		uint64_t keys = 1 + next_random(&seed) % ((uint64_t) capacity / 4);
-		BfFilter a = marked_filter(init, capacity, rates[round % 3], 0, keys);
-		BfFilter b = marked_filter(init, capacity, rates[round % 3], keys / 2, keys);
+		BfFilter a = filled_filter(init, capacity, rates[round % 3], 0, keys);
+		BfFilter b = filled_filter(init, capacity, rates[round % 3], keys / 2, keys);
 		Decoded x;
 		Decoded y;
 
-		if (!decode(&x, serialize(&a)) || !decode(&y, serialize(&b)))
+		if (!decode(&x, serialize_as(&a, true)) || !decode(&y, serialize_as(&b, true)))
 			abort();
-		faults += digest(&x.filter) != digest(&a);
-		a.written_compactly = x.filter.written_compactly = false;
+		faults += compact_digest(&x.filter) != compact_digest(&a);
 		faults += digest(&x.filter) != digest(&a);
 		faults += bf_compare_headers(&x.filter, &a) != 0 || bf_compare_cells(&x.filter, &a) != 0;
 		faults += sign(bf_compare_cells(&x.filter, &y.filter)) != sign(bf_compare_cells(&a, &b));
@@ -205,7 +213,7 @@ test_size_bound(void)
 
 		BfKey key = number_key(&filter, keys);
 
-		faults += 4 + bf_plan_encoding(&listed, BF_FOR_STORAGE).size > 48 + 16 * keys;
+		faults += 4 + bf_plan_encoding(&listed, BF_FOR_WRITING).size > 48 + 16 * keys;
 		faults += !bf_list_is_canonical(&listed) || !bf_list_test(&listed, &key, NULL);
 		free(bits);
 		free(list);
@@ -214,9 +222,9 @@ test_size_bound(void)
 }
 
 static bool
-is_refused(const BfFilter *filter, size_t at, uint8_t byte, const char *cause)
+is_refused_as(const BfFilter *filter, bool compactly, size_t at, uint8_t byte, const char *cause)
 {
-	BfBytes bytes = serialize(filter);
+	BfBytes bytes = serialize_as(filter, compactly);
 	BfBytes body = {bytes.data, bytes.size - BF_CHECKSUM_SIZE};
 	uint8_t *data = (uint8_t *) bytes.data;
 	Decoded decoded;
@@ -230,11 +238,17 @@ is_refused(const BfFilter *filter, size_t at, uint8_t byte, const char *cause)
 	return refused;
 }
 
+static bool
+is_refused(const BfFilter *filter, size_t at, uint8_t byte, const char *cause)
+{
+	return is_refused_as(filter, true, at, byte, cause);
+}
+
 static void
 test_forgeries(void)
 {
-	BfFilter filter = marked_filter(bf_fixed_init, 1000, 0.001, 0, 20);
-	size_t gaps_end = 32 + bf_plan_encoding(&filter, BF_FOR_OUTPUT).gap_size;
+	BfFilter filter = filled_filter(bf_fixed_init, 1000, 0.001, 0, 20);
+	size_t gaps_end = 32 + bf_plan_encoding(&filter, BF_FOR_WRITING).gap_size;
 
 	CHECK(is_refused(&filter, 3, BF_KIND_GUAVA, "no compact form"), "%s", error.message);
 	CHECK(is_refused(&filter, 4, 128, "flags 128"), "%s", error.message);
@@ -253,7 +267,7 @@ test_forgeries(void)
 	/* A full array, from which all bits but one are then cleared. */
 	memset(filter.layers->data, 0xff, bf_filter_data_size(&filter));
 
-	BfBytes bytes = serialize(&filter);
+	BfBytes bytes = serialize_as(&filter, true);
 	size_t size = bytes.size - BF_CHECKSUM_SIZE;
 	uint8_t *data = (uint8_t *) bytes.data;
 	Decoded decoded;
@@ -273,15 +287,20 @@ test_declared_family(bool compactly)
 	Decoded emptied;
 	Decoded declared;
 
-	filter.written_compactly = compactly;
 	filter.family = ROW_OF_NUMBER_AND_TEXT;
-	CHECK(decode(&emptied, serialize(&filter)) && emptied.filter.family == BF_FAMILY_NONE,
+	CHECK(decode(&emptied, serialize_as(&filter, compactly)) &&
+			  emptied.filter.family == BF_FAMILY_NONE,
 		  "a filter that was emptied has no family");
 	filter.form = BF_FORM_EMPTY;
-	CHECK(decode(&declared, serialize(&filter)) && declared.filter.family == filter.family,
+	CHECK(decode(&declared, serialize_as(&filter, compactly)) &&
+			  declared.filter.family == filter.family,
 		  "a declared family is kept with its detail");
-	CHECK(is_refused(&filter, 4, compactly ? 5 : 1, "shows keys"), "%s", error.message);
-	CHECK(is_refused(&filter, 39, 1, ""), "a detail of over 56 bits: %s", error.message);
+	CHECK(is_refused_as(&filter, compactly, 4, compactly ? 5 : 1, "shows keys"), "%s",
+		  error.message);
+	CHECK(is_refused_as(&filter, compactly, 4, 9, "flags 9"), "never an intersection: %s",
+		  error.message);
+	CHECK(is_refused_as(&filter, compactly, 39, 1, ""), "a detail of over 56 bits: %s",
+		  error.message);
 	free((void *) emptied.bytes.data);
 	free((void *) declared.bytes.data);
 	free_filter(&filter);

@@ -1,8 +1,9 @@
 /*
- * The overfull rule on other systems' filters, most of which record no capacity. It must never
- * fire within the capacity that a filter was made for, and must fire far past it.
+ * The overfull rule, on native filters and on other systems', most of which record no capacity. It
+ * must never fire within the capacity that a filter was made for, and must fire far past it.
  */
 #include "check.h"
+#include "core/kinds/native.h"
 #include "core/stats.h"
 #include "owned.h"
 #include "stand_in_digest.h"
@@ -12,7 +13,7 @@
 
 static uint64_t seed = 1;
 
-/* Whether a new filter is overfull after this many random keys. */
+/* Whether a new filter is overfull after this many random keys. With no format, it is fixed. */
 static bool
 overfills(const BfFormat *format, int64_t capacity, double rate, int64_t keys, int64_t *cells)
 {
@@ -20,7 +21,9 @@ overfills(const BfFormat *format, int64_t capacity, double rate, int64_t keys, i
 	BfFilter filter = new_filter(BF_FAMILY_INT8);
 	BfError error;
 
-	if (!bf_format_create(format, &request, &filter, &error))
+	if (format != NULL
+			? !bf_format_create(format, &request, &filter, &error)
+			: !bf_fixed_init(&filter, &(BfRequest){capacity, rate, 0, BF_MAX_VALUE_SIZE}, &error))
 		abort();
 	own_arrays(&filter);
 	for (int64_t i = 0; i < keys; i++)
@@ -57,7 +60,8 @@ test_format(const BfFormat *format)
 		int false_alarms = 0;
 		int misses = 0;
 
-		if (is_parquet && (rate > 0.5 || rate < 1e-9))
+		if ((is_parquet && (rate > 0.5 || rate < 1e-9)) ||
+			(format == NULL && rate < BF_MIN_ERROR_RATE))
 			continue;
 		for (int64_t capacity = 1; capacity < 3000; capacity += 1 + capacity / 3)
 		{
@@ -69,7 +73,7 @@ test_format(const BfFormat *format)
 				misses += !overfills(format, capacity, rate, 30 * capacity, &cells);
 		}
 		CHECK(false_alarms == 0 && misses == 0, "%s at %g: %d false alarms, %d misses",
-			  format->kind.name, rate, false_alarms, misses);
+			  format != NULL ? format->kind.name : "fixed", rate, false_alarms, misses);
 	}
 }
 
@@ -90,6 +94,7 @@ main(void)
 	bf_digester = &stand_in_digester;
 	for (const BfFormat *const *format = bf_formats; *format != NULL; format++)
 		test_format(*format);
+	test_format(NULL);
 	test_layer_rule();
 	return checks_done();
 }

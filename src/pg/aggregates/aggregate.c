@@ -7,6 +7,7 @@
 #include "pg/aggregates/aggregate.h"
 
 #include "pg/value/combine.h"
+#include "pg/value/overfull.h"
 
 MemoryContext
 bf_aggregate_context(FunctionCallInfo fcinfo)
@@ -34,7 +35,7 @@ Datum
 bf_finish_adding(FunctionCallInfo fcinfo, BfAdder *adder)
 {
 	bf_adder_flush(adder);
-	bf_warn_if_overfull(adder->value);
+	bf_refuse_if_overfull(adder->value, false);
 
 	/* A window goes on adding while its earlier results are still in use. */
 	if (AggCheckCallContext(fcinfo, NULL) == AGG_CONTEXT_WINDOW)

@@ -7,6 +7,7 @@
 #include "pg/keys/call_site.h"
 #include "pg/keys/key_array.h"
 #include "pg/value/adder.h"
+#include "pg/value/overfull.h"
 
 static BfValue *
 filter_argument(FunctionCallInfo fcinfo)
@@ -22,10 +23,20 @@ add_one(FunctionCallInfo fcinfo, BfKeyReader *reader)
 	if (PG_ARGISNULL(1))
 		return PG_GETARG_DATUM(0);
 
-	BfValue *value = filter_argument(fcinfo);
+	/*
+	 * PL/pgSQL may hand us a variable's own value, and go on using it after an error. An add cannot
+	 * be undone, so one that may be refused goes into a copy. That is as rare as counting the
+	 * cells.
+	 */
+	BfValue *value = bf_value_of(PG_GETARG_DATUM(0));
 
+	if (value != NULL && bf_next_add_may_overfill(value))
+		value =
+			bf_value_copy_datum(PG_GETARG_DATUM(0), bf_value_context(bf_result_context(fcinfo)));
+	else
+		value = filter_argument(fcinfo);
 	bf_value_add(value, reader, PG_GETARG_DATUM(1));
-	bf_warn_if_overfull(value);
+	bf_refuse_if_overfull(value, false);
 	return bf_value_datum(value);
 }
 
@@ -64,7 +75,7 @@ bf_add_all(PG_FUNCTION_ARGS)
 	while (bf_key_array_next(&keys, &key))
 		bf_adder_add(&adder, reader, key);
 	bf_adder_flush(&adder);
-	bf_warn_if_overfull(adder.value);
+	bf_refuse_if_overfull(adder.value, false);
 	return bf_value_datum(adder.value);
 }
 

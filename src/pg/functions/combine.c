@@ -6,6 +6,7 @@
 
 #include "pg/value/adder.h"
 #include "pg/value/combine.h"
+#include "pg/value/overfull.h"
 #include "utils/memutils.h"
 
 /*
@@ -53,7 +54,7 @@ combine_arguments(FunctionCallInfo fcinfo, BfMerge merge)
 		bf_require_ability(&value->filter, BF_CAN_COMBINE,
 						   merge == BF_UNION ? "unite" : "intersect");
 	if (merge == BF_UNION && !is_aggregate)
-		bf_warn_if_overfull(value);
+		bf_refuse_if_overfull(value, true);
 	return bf_value_datum(value);
 }
 
@@ -84,6 +85,6 @@ bf_union_agg_final(PG_FUNCTION_ARGS)
 	 */
 	BfValue view = {.filter = *bf_view_of(PG_GETARG_DATUM(0)), .unchecked_adds = -1};
 
-	bf_warn_if_overfull(&view);
+	bf_refuse_if_overfull(&view, true);
 	return PG_GETARG_DATUM(0);
 }

@@ -62,7 +62,8 @@ bf_info_row(FunctionCallInfo fcinfo, const BfFilter *filter, const BfStats *stat
 		{Int64GetDatum((int64) stats->bits), false},
 		{Int32GetDatum(has_layer ? (int32) bf_newest_layer(filter)->hashes : 0), !has_layer},
 		{Int64GetDatum((int64) size_bytes), false},
-		{Int64GetDatum(round_count(stats->cardinality)), false},
+		{Int64GetDatum(round_count(stats->cardinality)),
+		 stats->saturated || filter->is_intersection},
 		{Float8GetDatum(stats->fill), false},
 		{Float8GetDatum(stats->current_error_rate), false},
 	};
@@ -70,20 +71,20 @@ bf_info_row(FunctionCallInfo fcinfo, const BfFilter *filter, const BfStats *stat
 	return make_row(fcinfo, columns, types, lengthof(columns));
 }
 
-/*
- * Measures the filter, and warns once per statement if it is too full for its keys to be counted.
- */
-static BfStats
-measure(const BfFilter *filter)
+void
+bf_require_countable(const BfFilter *filter, bool is_saturated, const char *noun)
 {
-	static TimestampTz last_statement;
-	BfStats stats = bf_filter_stats(filter);
-
-	if (stats.saturated && bf_first_in_statement(&last_statement))
-		ereport(WARNING,
-				errmsg("bloomfilter has every bit set, so its cardinality is only a lower bound"),
-				errhint("Rebuild it with a larger capacity."));
-	return stats;
+	if (filter->is_intersection)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("cannot count the keys of a bloomfilter that an intersection made"),
+				errdetail("It keeps bits that different keys set, so the count would be too high."),
+				errhint("Pass the original filters to bf_overlap(a, b), or up to eight of them to "
+						"bf_overlap(ARRAY[a, b, c])."));
+	if (is_saturated)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("cannot count the keys of a %s that has every bit set", noun),
+				errdetail("Any number of further keys would leave it the same."),
+				errhint("Build the filters again from their keys, with a larger capacity."));
 }
 
 PG_FUNCTION_INFO_V1(bf_info);
@@ -91,7 +92,7 @@ Datum
 bf_info(PG_FUNCTION_ARGS)
 {
 	const BfFilter *filter = bf_view_of(PG_GETARG_DATUM(0));
-	BfStats stats = measure(filter);
+	BfStats stats = bf_filter_stats(filter);
 
 	return bf_info_row(fcinfo, filter, &stats, bf_full_size(filter));
 }
@@ -100,7 +101,11 @@ PG_FUNCTION_INFO_V1(bf_cardinality);
 Datum
 bf_cardinality(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(round_count(measure(bf_view_of(PG_GETARG_DATUM(0))).cardinality));
+	const BfFilter *filter = bf_view_of(PG_GETARG_DATUM(0));
+	BfStats stats = bf_filter_stats(filter);
+
+	bf_require_countable(filter, stats.saturated, "bloomfilter");
+	PG_RETURN_INT64(round_count(stats.cardinality));
 }
 
 /* The cast from float8 would keep only 15 digits. */

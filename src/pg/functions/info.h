@@ -12,4 +12,7 @@
 Datum bf_info_row(FunctionCallInfo fcinfo, const BfFilter *filter, const BfStats *stats,
 				  uint64 size_bytes);
 
+/* Raises if the filter's cells do not show its number of keys. The error calls it a `noun`. */
+void bf_require_countable(const BfFilter *filter, bool is_saturated, const char *noun);
+
 #endif

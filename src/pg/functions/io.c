@@ -119,7 +119,7 @@ PG_FUNCTION_INFO_V1(bf_out);
 Datum
 bf_out(PG_FUNCTION_ARGS)
 {
-	struct varlena *flat = bf_encode_datum(PG_GETARG_DATUM(0), BF_FOR_OUTPUT);
+	struct varlena *flat = bf_encode_datum(PG_GETARG_DATUM(0), BF_FOR_WRITING);
 	BfBytes body = bf_flat_body(flat);
 	uint8_t checksum[BF_CHECKSUM_SIZE];
 	char *text = palloc(HEX_PREFIX_LENGTH + 2 * (body.size + sizeof(checksum)) + 1);
@@ -142,7 +142,7 @@ PG_FUNCTION_INFO_V1(bf_send);
 Datum
 bf_send(PG_FUNCTION_ARGS)
 {
-	struct varlena *flat = bf_encode_datum(PG_GETARG_DATUM(0), BF_FOR_OUTPUT);
+	struct varlena *flat = bf_encode_datum(PG_GETARG_DATUM(0), BF_FOR_WRITING);
 	size_t flat_size = VARSIZE(flat);
 	uint64 checksum = bf_checksum(bf_flat_body(flat));
 

@@ -139,7 +139,6 @@ declared_filter(FmgrInfo *call, int32 modifier)
 		*declared = (Declared){modifier, *empty, *empty->layers};
 		declared->filter.layers = &declared->layer;
 		declared->filter.family = wanted.family;
-		declared->filter.written_compactly = true;
 	}
 	return &declared->filter;
 }

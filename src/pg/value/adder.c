@@ -6,14 +6,7 @@
 
 #include "pg/value/adder.h"
 
-#include "core/stats.h"
 #include "pg/report.h"
-
-/*
- * Counting the set cells reads the whole filter. When a filter is nearly overfull, we space the
- * counts so that they read no more than this many bytes for each key added.
- */
-#define BYTES_COUNTED_PER_ADD 4096
 
 void
 bf_require_ability(const BfFilter *filter, BfAbility ability, const char *action)
@@ -123,55 +116,6 @@ bf_adder_flush(BfAdder *adder)
 	bf_value_will_change(adder->value);
 	while (bf_pipeline_drain(&adder->pipeline, &adder->value->filter, &outcome))
 		finish_key(adder, outcome);
-}
-
-static void
-report_overfull(const BfFilter *filter)
-{
-	double rate = bf_filter_stats(filter).current_error_rate;
-	const char *hint = filter->kind->foreign
-						   ? "Rebuild it with a larger capacity."
-						   : "Rebuild it with a larger capacity, or use bf_create_scalable.";
-
-	if (filter->capacity == 0)
-		ereport(WARNING, errmsg("bloomfilter is overfull: its error rate is about %.2g", rate),
-				errdetail("A %s filter records no capacity, but this one holds more keys than its "
-						  "size suits. No key has been lost.",
-						  filter->kind->name),
-				errhint("%s", hint));
-	else
-		ereport(
-			WARNING,
-			errmsg("bloomfilter is overfull: its error rate is about %.2g, not the %g asked for",
-				   rate, filter->error_rate),
-			errdetail("Its capacity is " UINT64_FORMAT " keys. No key has been lost.",
-					  filter->capacity),
-			errhint("%s", hint));
-}
-
-void
-bf_warn_if_overfull(BfValue *value)
-{
-	static TimestampTz warned_statement;
-	const BfFilter *filter = &value->filter;
-
-	/* We ask with a copy, because this statement's warning is used up only if we send it. */
-	TimestampTz statement = warned_statement;
-
-	if (value->unchecked_adds >= 0 || !bf_first_in_statement(&statement))
-		return;
-
-	int64 headroom = bf_filter_headroom(bf_value_settle(value));
-
-	if (headroom >= 0)
-	{
-		value->unchecked_adds =
-			Max(headroom, (int64) (bf_filter_data_size(filter) / BYTES_COUNTED_PER_ADD));
-		return;
-	}
-
-	warned_statement = statement;
-	report_overfull(filter);
 }
 
 void

@@ -1,6 +1,6 @@
 /*
- * Adds SQL keys to an expanded value. This is the one place that gives a value its key family,
- * grows it, and warns when it is overfull.
+ * Adds SQL keys to an expanded value. This is the one place that gives a value its key family and
+ * grows it. The caller must then call bf_refuse_if_overfull().
  */
 #ifndef BF_PG_VALUE_ADDER_H
 #define BF_PG_VALUE_ADDER_H
@@ -50,9 +50,6 @@ bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
 }
 
 void bf_adder_flush(BfAdder *adder);
-
-/* Warns, at most once per statement, if the error rate is clearly above the one asked for. */
-void bf_warn_if_overfull(BfValue *value);
 
 __attribute__((noreturn)) void bf_refuse_null_filter(void);
 

@@ -43,7 +43,6 @@ bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge)
 	BfFilter *filter = &value->filter;
 	bool is_empty = bf_filter_is_empty(filter);
 	bool other_is_empty = bf_filter_is_empty(other);
-	bool written_compactly = filter->written_compactly || other->written_compactly;
 	const char *verb = merge == BF_UNION ? "unite" : "intersect";
 	BfError error;
 
@@ -57,6 +56,7 @@ bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge)
 	if (!is_empty && !other_is_empty)
 	{
 		combine_cells(value, other, merge);
+		filter->is_intersection |= merge == BF_INTERSECTION || other->is_intersection;
 		if (merge == BF_UNION)
 			value->unchecked_adds = -1;
 		else
@@ -64,5 +64,4 @@ bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge)
 	}
 	else if (is_empty && other_is_empty ? is_default(filter) : is_empty == (merge == BF_UNION))
 		bf_value_assign(value, other);
-	filter->written_compactly = written_compactly;
 }

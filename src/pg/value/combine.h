@@ -9,8 +9,8 @@
 #include "pg/value/value.h"
 
 /*
- * Combines another filter, in any form, into the value. The result is written compactly if either
- * was. If the two cannot be combined, this raises an error and changes nothing.
+ * Combines another filter, in any form, into the value. If the two cannot be combined, this raises
+ * an error and changes nothing. It does not check whether a union is overfull.
  */
 void bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge);
 

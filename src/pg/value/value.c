@@ -8,6 +8,7 @@
 
 #include "core/order.h"
 #include "formats/kinds.h"
+#include "miscadmin.h"
 #include "pg/memory.h"
 #include "pg/report.h"
 #include "utils/memutils.h"
@@ -16,6 +17,8 @@
 #define FIRST_SLICE_SIZE 1600
 /* A comparison reads the header of a larger value first, because that often settles it. */
 #define MAX_SIZE_READ_AT_ONCE 16384
+/* A large array that release 1.0 stored is searched for set bits in slices of this size. */
+#define SEARCHED_SLICE_SIZE (1 << 20)
 
 /* PostgreSQL asks for the size several times, and finding it can take a pass over the array. */
 static const BfEncoding *
@@ -23,7 +26,7 @@ stored_encoding(BfValue *value)
 {
 	if (value->stored == NULL)
 	{
-		BfEncoding encoding = bf_plan_encoding(bf_value_settle(value), BF_FOR_STORAGE);
+		BfEncoding encoding = bf_plan_encoding(bf_value_settle(value), BF_FOR_WRITING);
 
 		value->stored = MemoryContextAlloc(value->header.eoh_context, sizeof(BfEncoding));
 		*value->stored = encoding;
@@ -250,7 +253,10 @@ bf_value_for_update(Datum datum, MemoryContext parent)
 void
 bf_value_note_removal(BfValue *value)
 {
-	if (!value->filter.kind->foreign && bf_filter_is_empty(&value->filter))
+	if (!bf_filter_is_empty(&value->filter))
+		return;
+	value->filter.is_intersection = false;
+	if (!value->filter.kind->foreign)
 		value->filter.family = BF_FAMILY_NONE;
 }
 
@@ -290,29 +296,25 @@ bf_flat_datum(const BfFilter *filter)
 {
 	bf_check_value_size(filter);
 
-	BfEncoding encoding = bf_plan_encoding(filter, BF_FOR_STORAGE);
+	BfEncoding encoding = bf_plan_encoding(filter, BF_FOR_WRITING);
 
 	return PointerGetDatum(encode(&encoding, 0));
+}
+
+/* Whether a flat datum lacks the compact version that it could have, as only those of 1.0 do. */
+static bool
+can_shrink(Datum datum, const BfFilter *header)
+{
+	return bf_has_compact_form(header) && toast_raw_datum_size(datum) - VARHDRSZ >
+											  bf_stored_header_size(header) + bf_cells_size(header);
 }
 
 Datum
 bf_compact_datum(Datum datum)
 {
-	if (VARATT_IS_EXTERNAL_EXPANDED_RW(DatumGetPointer(datum)))
-	{
-		bf_value_for_update(datum, CurrentMemoryContext)->filter.written_compactly = true;
+	if (bf_value_of(datum) != NULL || !can_shrink(datum, bf_header_of(datum)))
 		return datum;
-	}
-
-	BfFilter *header = bf_header_of(datum);
-
-	if (header->written_compactly || !bf_has_compact_form(header))
-		return datum;
-
-	BfFilter marked = *bf_view_of(datum);
-
-	marked.written_compactly = true;
-	return bf_flat_datum(&marked);
+	return PointerGetDatum(bf_encode_datum(datum, BF_FOR_WRITING));
 }
 
 /* Returns NULL for a large stored value. An expanded one is flattened, so its form cannot matter.
@@ -374,6 +376,50 @@ bf_compare_datums(Datum a, Datum b)
 }
 
 /*
+ * Release 1.0 stored a nearly empty filter as its whole array. This encodes such a value as a list
+ * without holding the array in memory. It returns NULL for any other value, and gives up as soon as
+ * the set bits would take a sixteenth of the array's memory.
+ */
+static struct varlena *
+encode_if_sparse(struct varlena *stored)
+{
+	BfFilter *filter = bf_header_of(PointerGetDatum(stored));
+	size_t size = can_shrink(PointerGetDatum(stored), filter) ? bf_filter_data_size(filter) : 0;
+	size_t most = size / 16 / sizeof(uint32);
+	uint32 *bits = palloc(most * sizeof(uint32));
+	size_t count = 0;
+	struct varlena *result = NULL;
+
+	for (size_t at = 0; at < size && count < most; at += SEARCHED_SLICE_SIZE)
+	{
+		struct varlena *slice =
+			detoast_attr_slice(stored, (int32) (bf_header_size(1) + at), SEARCHED_SLICE_SIZE);
+		BfLayer layer = {.bits = bf_flat_body(slice).size * 8, .data = (uint8_t *) VARDATA(slice)};
+		BfFilter part = {.kind = &bf_fixed_kind, .form = BF_FORM_ARRAYS, .layers = &layer};
+
+		for (BfSetBits walk = bf_set_bits(&part); count < most && bf_next_set_bit(&walk);)
+			bits[count++] = (uint32) (at * 8 + walk.bit);
+		pfree(slice);
+		CHECK_FOR_INTERRUPTS();
+	}
+	if (count > 0 && count < most)
+	{
+		uint8 *list = palloc(bf_list_size(count * BF_MAX_GAP_SIZE));
+
+		filter->form = BF_FORM_LIST;
+		filter->list = (BfBitList){list, bf_list_write_union(filter, bits, count, list)};
+
+		BfEncoding encoding = bf_plan_encoding(filter, BF_FOR_WRITING);
+
+		result = encode(&encoding, BF_CHECKSUM_SIZE);
+		pfree(list);
+	}
+	pfree(bits);
+	pfree(filter);
+	return result;
+}
+
+/*
  * Reads a stored value, and encodes it within that one copy if only its header changes. We read it
  * to where a fixed filter's array belongs in the plain version, so that the array need not move.
  */
@@ -383,6 +429,13 @@ encode_stored(struct varlena *stored, BfEncodingUse use)
 	struct varatt_external pointer;
 
 	VARATT_EXTERNAL_GET_POINTER(pointer, stored);
+
+	bool is_worth_slicing = use == BF_FOR_WRITING && pointer.va_rawsize > SEARCHED_SLICE_SIZE &&
+							!VARATT_EXTERNAL_IS_COMPRESSED(pointer);
+	struct varlena *listed = is_worth_slicing ? encode_if_sparse(stored) : NULL;
+
+	if (listed != NULL)
+		return listed;
 
 	size_t lead = bf_header_size(1) - BF_COMPACT_HEADER_SIZE;
 	char *memory =
@@ -445,7 +498,7 @@ bf_flat_begin(BfFilter *filter)
 Datum
 bf_flat_finish(const BfFilter *filter, struct varlena *flat)
 {
-	BfEncoding encoding = bf_plan_encoding(filter, BF_FOR_STORAGE);
+	BfEncoding encoding = bf_plan_encoding(filter, BF_FOR_WRITING);
 	bool fits_in_place = filter->form != BF_FORM_LIST && encoding.gap_size == 0 &&
 						 encoding.size <= VARSIZE(flat) - VARHDRSZ;
 

@@ -75,8 +75,8 @@ BfValue *bf_value_copy_datum(Datum datum, MemoryContext context);
 BfValue *bf_value_for_update(Datum datum, MemoryContext parent);
 
 /*
- * Call this after clearing cells. A value that has become empty forgets its key family, just as it
- * would if it were stored and read back.
+ * Call this after clearing cells. A value that has become empty forgets its key family, and that an
+ * intersection made it, just as it would if it were stored and read back.
  */
 void bf_value_note_removal(BfValue *value);
 
@@ -99,10 +99,7 @@ MemoryContext bf_result_context(FunctionCallInfo fcinfo);
 /* Makes a flat copy. Raises if the filter is too large to be a value. */
 Datum bf_flat_datum(const BfFilter *filter);
 
-/*
- * Marks a filter to be written compactly. It changes a read-write expanded value in place, and
- * returns the datum itself if it is marked already or has no compact form.
- */
+/* Shrinks a filter that release 1.0 stored in the plain version, and returns any other as it is. */
 Datum bf_compact_datum(Datum datum);
 
 /* Returns -1, 0 or 1, in the order of core/order.h. It leaves no memory allocated. */
