@@ -239,6 +239,12 @@ def _row(key: object, shape: int) -> bytes:
     )
 
 
+def _text_beside_char(key: str) -> bytes:
+    if key.endswith(" "):
+        raise ValueError("the filter holds char(n) and text keys, so a key cannot end in a space")
+    return key.encode()
+
+
 def _number(key: int | Decimal) -> bytes:
     number = Decimal(key)
     if (
@@ -311,4 +317,6 @@ FAMILIES: dict[int, tuple[str, tuple[type, ...], Callable[[Any], bytes]]] = {
     16: ("time", (time,), lambda key: _timestamp(datetime.combine(date(2000, 1, 1), key), None)),
     17: ("macaddr", (str,), lambda key: _mac(key, 6)),
     18: ("macaddr8", (str,), lambda key: _mac(key, 8)),
+    21: ("text", (str,), lambda key: key.rstrip(" ").encode()),
+    22: ("text", (str,), _text_beside_char),
 }

@@ -230,6 +230,13 @@ bf_reattach_body(BfFilter *filter, BfBytes header, BfBytes body)
 	return true;
 }
 
+/* The order counts char(n) keys as text, also in the fields of a row. */
+static bool
+may_record_char_keys(BfBytes body)
+{
+	return body.data[AT_FAMILY] == BF_FAMILY_ROW || body.data[AT_FAMILY] >= BF_FAMILY_CHAR;
+}
+
 bool
 bf_bodies_sort_as_stored(BfBytes a, BfBytes b)
 {
@@ -237,7 +244,7 @@ bf_bodies_sort_as_stored(BfBytes a, BfBytes b)
 	if (a.size != b.size || a.size < BF_COMPACT_HEADER_SIZE || a.data[AT_FLAGS] != b.data[AT_FLAGS])
 		return false;
 	if (!is_compact(a))
-		return !is_compact(b);
+		return !is_compact(b) && !may_record_char_keys(a) && !may_record_char_keys(b);
 
 	/* What follows two equal compact headers must be in the plain version's order too. */
 	return memcmp(a.data, b.data, BF_COMPACT_HEADER_SIZE) == 0 &&

@@ -62,6 +62,8 @@ bf_plan_encoding(const BfFilter *filter, BfEncodingUse use)
 	}
 	if (use == BF_FOR_COMPARING || encoding.filter.form == BF_FORM_EMPTY)
 		encoding.filter.is_intersection = false;
+	if (use == BF_FOR_COMPARING)
+		encoding.filter.family = bf_plain_family(encoding.filter.family);
 	encoding.is_compact = use == BF_FOR_WRITING && bf_has_compact_form(filter);
 	encoding.size = bf_header_size_as(&encoding.filter, encoding.is_compact);
 	if (encoding.filter.form == BF_FORM_EMPTY)

@@ -67,7 +67,7 @@ bool bf_has_compact_form(const BfFilter *filter);
 
 typedef enum BfEncodingUse
 {
-	BF_FOR_COMPARING, /* the plain version, without the flag of an intersection */
+	BF_FOR_COMPARING, /* the plain version, less its record of char(n) keys or an intersection */
 	BF_FOR_WRITING,   /* the compact version if there is one, for tables and for clients */
 } BfEncodingUse;
 
@@ -90,8 +90,8 @@ BfEncoding bf_plan_encoding(const BfFilter *filter, BfEncodingUse use);
 void bf_encode_body(const BfEncoding *encoding, uint8_t *body);
 
 /*
- * Writes a plain header alone, as comparisons see it. It says that the filter is empty if its form
- * is BF_FORM_EMPTY.
+ * Writes a plain header alone, without the flag of an intersection. It says that the filter is
+ * empty if its form is BF_FORM_EMPTY.
  */
 void bf_encode_header(const BfFilter *filter, uint8_t *header);
 

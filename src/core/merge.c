@@ -37,11 +37,11 @@ same_parameters(const BfFilter *a, const BfFilter *b)
 	const BfLayer *x = a->layers;
 	const BfLayer *y = b->layers;
 
-	return a->kind == b->kind && a->family == b->family && a->capacity == b->capacity &&
-		   a->error_rate == b->error_rate && a->expansion == b->expansion &&
-		   a->variant == b->variant && a->extra == b->extra && a->layer_count == b->layer_count &&
-		   x->bits == y->bits && x->hashes == y->hashes && x->variant == y->variant &&
-		   x->extra == y->extra;
+	return a->kind == b->kind && bf_families_match(a->family, b->family) &&
+		   a->capacity == b->capacity && a->error_rate == b->error_rate &&
+		   a->expansion == b->expansion && a->variant == b->variant && a->extra == b->extra &&
+		   a->layer_count == b->layer_count && x->bits == y->bits && x->hashes == y->hashes &&
+		   x->variant == y->variant && x->extra == y->extra;
 }
 
 bool
@@ -67,6 +67,18 @@ bf_check_mergeable(const BfFilter *a, const BfFilter *b, BfMerge merge, BfError 
 		bf_fail(error, BF_BAD_ARGUMENT,
 				"cannot %s filters with different parameters: (%s) and (%s)", verb,
 				describe(a, first), describe(b, second));
+		if (a->kind->id == BF_KIND_SPARK && b->kind == a->kind && a->variant != b->variant)
+			return bf_hint(
+				error,
+				"In bf_create_for, the format 'spark' makes Spark's version 1 and 'spark_v2' its "
+				"version 2. Or add the keys of one filter to the other, with bf_add_agg(f, key).");
+
+		/* Other systems' variants, seeds and caps on sizes can differ even for equal requests. */
+		if (a->kind->foreign || b->kind->foreign)
+			return bf_hint(
+				error,
+				"Build both with the same format, parameters and key type, or add the keys of one "
+				"to the other, with bf_add_agg(f, key).");
 		return bf_hint(error, "Build both with the same capacity, error_rate and key type.");
 	}
 	return true;

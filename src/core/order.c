@@ -23,8 +23,13 @@ bf_compare_headers(const BfFilter *a, const BfFilter *b)
 		return a_size < b_size ? -1 : 1;
 
 	/* If the numbers of layers differ, so does the part that both headers have. */
-	bf_encode_header(a, headers[0]);
-	bf_encode_header(b, headers[1]);
+	for (int i = 0; i < 2; i++)
+	{
+		BfFilter compared = i == 0 ? *a : *b;
+
+		compared.family = bf_plain_family(compared.family);
+		bf_encode_header(&compared, headers[i]);
+	}
 	return memcmp(
 		headers[0], headers[1],
 		bf_header_size(a->layer_count < b->layer_count ? a->layer_count : b->layer_count));

@@ -194,12 +194,12 @@ take_hashes(StringInfo bytes, BfHashSet *set)
 static void
 take_family(DistinctState *state, BfFamily family)
 {
-	if (state->family == BF_FAMILY_NONE)
-		state->family = family;
-	else if (family != BF_FAMILY_NONE && family != state->family)
+	if (state->family != BF_FAMILY_NONE && family != BF_FAMILY_NONE &&
+		!bf_families_match(family, state->family))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("%s keys do not suit a filter of %s keys", bf_family_name(family),
 					   bf_family_name(state->family)));
+	state->family = bf_join_families(state->family, family);
 }
 
 PG_FUNCTION_INFO_V1(bf_agg_distinct_combine);

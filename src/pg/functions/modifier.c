@@ -47,7 +47,7 @@ family_named(const char *name)
 				errdetail("A type modifier has no room for the types of a row's fields."),
 				errhint("Declare only the capacity and the error rate. Each filter still records "
 						"the fields of its keys, and refuses others."));
-	return bf_family_of_type(type);
+	return bf_plain_family(bf_family_of_type(type));
 }
 
 PG_FUNCTION_INFO_V1(bf_modifier_in);
@@ -148,7 +148,8 @@ same_request(const BfFilter *filter, const BfFilter *declared)
 {
 	return filter->kind == declared->kind && filter->capacity == declared->capacity &&
 		   filter->error_rate == declared->error_rate &&
-		   (declared->family == BF_FAMILY_NONE || filter->family == declared->family);
+		   (declared->family == BF_FAMILY_NONE ||
+			bf_families_match(filter->family, declared->family));
 }
 
 static void

@@ -3,6 +3,7 @@
 
 #include "pg/value/combine.h"
 
+#include "core/parquet_family.h"
 #include "pg/report.h"
 
 /* Whether this is what an aggregate returns for no rows. Nobody chose its parameters. */
@@ -43,19 +44,30 @@ bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge)
 	BfFilter *filter = &value->filter;
 	bool is_empty = bf_filter_is_empty(filter);
 	bool other_is_empty = bf_filter_is_empty(other);
+	bool has_stand_in =
+		bf_is_stand_in_family(filter->family) || bf_is_stand_in_family(other->family);
 	const char *verb = merge == BF_UNION ? "unite" : "intersect";
 	BfError error;
 
 	/* A kind that cannot be combined is refused even beside an empty filter. */
 	if (!bf_check_ability(filter, BF_CAN_COMBINE, verb, &error) ||
 		!bf_check_ability(other, BF_CAN_COMBINE, verb, &error) ||
-		(!is_empty && !other_is_empty && !bf_check_mergeable(filter, other, merge, &error)))
+		(!is_empty && !other_is_empty && !has_stand_in &&
+		 !bf_check_mergeable(filter, other, merge, &error)))
 		bf_raise(&error);
 
 	bf_value_will_change(value);
-	if (!is_empty && !other_is_empty)
+	if (!is_empty && !other_is_empty && has_stand_in)
+	{
+		/* A stand-in holds every key, so a union is the stand-in, and an intersection the other. */
+		if (bf_is_stand_in_family(merge == BF_UNION ? other->family : filter->family))
+			bf_value_assign(value, other);
+		filter->is_intersection |= merge == BF_INTERSECTION;
+	}
+	else if (!is_empty && !other_is_empty)
 	{
 		combine_cells(value, other, merge);
+		filter->family = bf_join_families(filter->family, other->family);
 		filter->is_intersection |= merge == BF_INTERSECTION || other->is_intersection;
 		if (merge == BF_UNION)
 			value->unchecked_adds = -1;

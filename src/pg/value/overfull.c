@@ -7,6 +7,7 @@
 #include "pg/value/overfull.h"
 
 #include "core/kinds/native.h"
+#include "core/parquet_family.h"
 #include "core/stats.h"
 #include "utils/guc.h"
 
@@ -49,7 +50,9 @@ describe_overfull(const BfFilter *filter)
 void
 bf_refuse_if_overfull(BfValue *value, bool is_union)
 {
-	if (value->unchecked_adds >= 0 || bf_allow_overfull)
+	/* A stand-in for a Parquet filter promises no error rate. */
+	if (value->unchecked_adds >= 0 || bf_allow_overfull ||
+		bf_is_stand_in_family(value->filter.family))
 		return;
 
 	const BfFilter *filter = bf_value_settle(value);
