@@ -18,10 +18,13 @@ is((slurp_file('debian/changelog') =~ /\((.*?)\)/)[0], $version, 'debian/changel
 is((slurp_file('CHANGELOG.md') =~ /^## (\S+)/m)[0], $version, 'CHANGELOG.md');
 
 # Databases were made by these scripts, so a change to one would reach only new installations.
-my %released = ('1.0.0' => '816f1bd4c2c6a0c62398ed1695cda74b13f06456aa90cff2ae9858fe55b6bdf7');
+my %frozen = (
+	'1.0.0' => '816f1bd4c2c6a0c62398ed1695cda74b13f06456aa90cff2ae9858fe55b6bdf7',
+	'1.0.0--1.1.0' => '048a697eb286a4131578ba8d5a3820ba8f0114bd471fd7b159a875be4dcdfb2e');
+my @releases = map { s/.*--//r } sort keys %frozen;
 
-is(sha256_hex(slurp_file("sql/extension/bloomfilter--$_.sql")), $released{$_}, "the script of $_ is frozen")
-  for sort keys %released;
+is(sha256_hex(slurp_file("sql/extension/bloomfilter--$_.sql")), $frozen{$_}, "the script $_ is frozen")
+  for sort keys %frozen;
 
 my $describe = slurp_file('test/fixtures/describe_extension.sql');
 
@@ -38,7 +41,7 @@ for my $schema (qw(public elsewhere))
 	  . " CREATE EXTENSION bloomfilter SCHEMA $schema";
 	my $fresh = objects_after($create);
 
-	for my $start (sort keys %released)
+	for my $start (@releases)
 	{
 		my $updated = objects_after("$create VERSION '$start'; ALTER EXTENSION bloomfilter UPDATE");
 		my %difference;

@@ -1,0 +1,74 @@
+# The database of test/fixtures/release_1_1_0/database, whose source.sql says what is in it.
+package Bloom::Release;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Bloom::Test;
+use Exporter 'import';
+use PostgreSQL::Test::Utils;
+
+our @EXPORT = qw(restore_1_1_0 start_node_of_1_1_0);
+
+my $fixtures = 'test/fixtures/release_1_1_0/database';
+
+# Restores the dump, and makes the database its own shards. The table "pinned" gets what 1.1.0
+# observed of each filter.
+sub restore_1_1_0
+{
+	my ($node, $database) = @_;
+	my $address = sprintf "host '%s', port '%d', dbname '%s'", $node->host, $node->port, $database;
+
+	# A psql from before August 2025 lacks the commands \restrict and \unrestrict.
+	sql($node, slurp_file("$fixtures/dump.sql") =~ s/^\\(un)?restrict .*//mgr, $database);
+	sql($node, <<"END", $database);
+ALTER SERVER s1 OPTIONS ($address);
+ALTER SERVER s2 OPTIONS ($address);
+\\i $fixtures/observe.sql
+CREATE TABLE pinned (name text, observed jsonb);
+\\copy pinned FROM $fixtures/filters.tsv
+END
+	return;
+}
+
+# Returns a server that is as if 1.1.0 had just been replaced by this library. It has that release's
+# SQL definitions, and the files that it wrote for every named filter, shard and bf_keys index.
+#
+# The transactions "first" and "second" are still prepared, and hold their locks. The table "added"
+# has a row for each range of pending keys, written by the transaction that added those keys.
+sub start_node_of_1_1_0
+{
+	my ($name, @settings) = @_;
+	my $node = start_node($name, 'max_prepared_transactions = 2', @settings);
+	my $directory = PostgreSQL::Test::Utils::tempdir;
+	my %places;
+
+	sql($node, "DROP EXTENSION bloomfilter; CREATE EXTENSION bloomfilter VERSION '1.1.0'");
+	restore_1_1_0($node, 'postgres');
+
+	my %paths = map { split /\|/ } split /\n/,
+	  sql($node, "SELECT relname, pg_relation_filepath(oid) FROM pg_class WHERE relfilenode >= 16384");
+
+	system_or_bail(qw(tar -xzf), "$fixtures/pages.tar.gz", '-C', $directory);
+	for my $file (glob "$directory/pages/*")
+	{
+		my ($relation, $fork) = $file =~ m{([^/]+?)(_vm|_init|)$};
+
+		$places{$file} = $paths{$relation} . $fork;
+	}
+	put_files_in_place($node, %places);
+	sql($node, <<'END' . slurp_file("$fixtures/transactions.sql"));
+TRUNCATE added;
+CREATE FUNCTION add_pending(first int, last int, xid int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    actual xid;
+BEGIN
+    INSERT INTO added VALUES (first, last) RETURNING xmin INTO actual;
+    ASSERT actual = xid;
+    LOCK queue, deep_queue, nonscaling_queue, expiring_queue IN ROW EXCLUSIVE MODE;
+END $$;
+END
+	return $node;
+}
+
+1;
