@@ -29,8 +29,8 @@ ROUNDS = 3
 SETTINGS = {**SERVER_SETTINGS, "shared_buffers": "256MB"}
 SERVERS = "ARRAY(SELECT srvname::text FROM pg_foreign_server ORDER BY 1)"
 
-# Release 1.0 probed batches of 1,000 at 0.08 to 0.13 times the rate of one server.
-PROBE_TARGET = 2 * 0.13
+# The least rate of probes in batches of 1,000, as a share of one server's. Round trips dominate it.
+PROBE_TARGET = 0.26
 
 DELAY_MS = 20
 SLOW_CALLS = 25

@@ -18,6 +18,7 @@ typedef struct Batch
 {
 	BfShardMap map;
 	bool adds;
+	bool knows_family; /* whether the reader is aimed at the family that the shards have recorded */
 	BfKeyReader *reader;
 	BfShares shares;
 	int size;
@@ -29,6 +30,7 @@ begin_batch(Batch *batch, FunctionCallInfo fcinfo, bool adds, bool is_array)
 {
 	batch->map = bf_shard_map_of_call(fcinfo, adds ? BF_TO_ADD : BF_TO_READ);
 	batch->adds = adds;
+	batch->knows_family = false;
 
 	BfFilter target = {.kind = &bf_scalable_kind, .family = batch->map.family};
 
@@ -48,11 +50,33 @@ size_batch(Batch *batch, int size)
 	batch->shard_numbers = palloc0(size * sizeof(uint16));
 }
 
+/*
+ * A char(n) key is routed without its padding, so its padded text would go to another shard, and be
+ * missed. Only the shards know whether they have taken such keys, and any one of them may have.
+ */
+static void
+aim_at_recorded_family(Batch *batch)
+{
+	char **families = bf_probe_no_keys(&batch->map);
+	BfFilter target = {.kind = &bf_scalable_kind, .family = batch->map.family};
+
+	/* A shard of release 1.0 or 1.1 records nothing, and its empty reply reads as no family. */
+	for (int i = 0; i < batch->map.count; i++)
+		target.family = bf_join_families(target.family, strtoull(families[i], NULL, 10));
+	bf_key_reader_aim(batch->reader, &target);
+	batch->knows_family = true;
+}
+
 static void
 route_key(Batch *batch, int position, Datum value)
 {
 	BfBytes key = bf_read_key_to_add(batch->reader, value);
 
+	if (unlikely(bf_may_be_padded(batch->reader, key)) && !batch->adds && !batch->knows_family)
+	{
+		aim_at_recorded_family(batch);
+		key = bf_read_key_to_add(batch->reader, value);
+	}
 	batch->shard_numbers[position] = bf_shares_add(&batch->shares, key) + 1;
 }
 
@@ -73,7 +97,8 @@ ask_shards(const Batch *batch)
 	BfShardRequest request = {
 		.query =
 			batch->adds ? "SELECT bf.shard_add($1, $2, $3)" : "SELECT bf.shard_probe($1, $2, $3)",
-		.arguments = list_make1(bf_family_argument(&batch->map)),
+		.arguments =
+			list_make1(bf_family_argument(batch->adds ? batch->reader->family : batch->map.family)),
 		.shares = &batch->shares,
 	};
 	char **replies = bf_ask_shards(&batch->map, &request);

@@ -14,7 +14,6 @@
 #include "commands/tablecmds.h"
 #include "core/kinds/native.h"
 #include "executor/spi.h"
-#include "foreign/foreign.h"
 #include "funcapi.h"
 #include "named/lookup/name.h"
 #include "named/lookup/shard_name.h"
@@ -41,23 +40,14 @@ run_ddl(const char *statement)
 	SPI_finish();
 }
 
-static const char *
-checked_server(Datum name)
-{
-	ForeignServer *server = GetForeignServerByName(TextDatumGetCString(name), false);
-
-	bf_check_postgres_fdw(server->serverid);
-	return server->servername;
-}
-
 /*
- * Creates the coordinator's partitioned table, and a foreign table for each server. We use only the
- * columns "shard" and "reply". The rest lets the library of release 1.0 use the same tables.
+ * Creates the coordinator's partitioned table, and a foreign table for each server. The tables that
+ * releases 1.0 and 1.1 made have more columns, so other code must find a column by its name.
  */
 static BfShardMap
 create_map(RangeVar *name, ArrayType *server_array, Oid key_type)
 {
-	BfFamily family = bf_family_of_type(key_type);
+	BfFamily family = bf_plain_family(bf_family_of_type(key_type));
 	Oid schema_oid = RangeVarGetAndCheckCreationNamespace(name, NoLock, NULL);
 	const char *schema = get_namespace_name(schema_oid);
 	const char *table = quote_qualified_identifier(schema, name->relname);
@@ -69,20 +59,22 @@ create_map(RangeVar *name, ArrayType *server_array, Oid key_type)
 				errmsg("a sharded filter cannot be temporary"));
 	bf_check_shard_count(ArrayGetNItems(ARR_NDIM(server_array), ARR_DIMS(server_array)));
 	deconstruct_array(server_array, TEXTOID, -1, false, TYPALIGN_INT, &servers, NULL, &count);
-	run_ddl(psprintf("CREATE TABLE %s (shard pg_catalog.text, request pg_catalog.text[],"
-					 " hashes pg_catalog.bytea, reply pg_catalog.text) PARTITION BY LIST (shard)",
+	run_ddl(psprintf("CREATE TABLE %s (shard pg_catalog.text, reply pg_catalog.text)"
+					 " PARTITION BY LIST (shard)",
 					 table));
 	for (int i = 0; i < count; i++)
 	{
 		const char *filter = bf_shard_filter_name(name->relname, family, i, count);
+		const ForeignServer *server =
+			GetForeignServerByName(TextDatumGetCString(servers[i]), false);
 
+		bf_check_postgres_fdw(server);
 		run_ddl(psprintf(
 			"CREATE FOREIGN TABLE %s PARTITION OF %s FOR VALUES IN (%s) SERVER %s"
-			" OPTIONS (schema_name 'bf', table_name 'shard_endpoint', updatable 'true',"
-			" use_remote_estimate 'false')",
+			" OPTIONS (schema_name 'bf', table_name 'shard_endpoint')",
 			quote_qualified_identifier(schema, psprintf("%s_shard_%d", name->relname, i + 1)),
 			table, quote_literal_cstr(quote_qualified_identifier(schema, filter)),
-			quote_identifier(checked_server(servers[i]))));
+			quote_identifier(server->servername)));
 	}
 	return bf_shard_map_open(get_relname_relid(name->relname, schema_oid), BF_TO_RESERVE);
 }
@@ -124,7 +116,7 @@ bf_sharded_reserve(PG_FUNCTION_ARGS)
 					   psprintf("%d", PG_GETARG_BOOL(7))),
 	};
 
-	request.arguments = lcons(bf_family_argument(&map), request.arguments);
+	request.arguments = lcons(bf_family_argument(map.family), request.arguments);
 	bf_ask_shards_exclusively(&map, &request);
 	PG_RETURN_VOID();
 }
@@ -139,12 +131,8 @@ bf_sharded_attach(PG_FUNCTION_ARGS)
 
 	BfShardMap map = create_map(bf_parse_name(bf_name_argument(fcinfo)), PG_GETARG_ARRAYTYPE_P(1),
 								PG_GETARG_OID(2));
-	BfShardRequest probe_of_no_keys = {
-		.query = "SELECT bf.shard_probe($1, $2, '')",
-		.arguments = list_make1(bf_family_argument(&map)),
-	};
 
-	bf_ask_shards(&map, &probe_of_no_keys);
+	bf_probe_no_keys(&map);
 	PG_RETURN_VOID();
 }
 
@@ -166,7 +154,7 @@ bf_sharded_clear(PG_FUNCTION_ARGS)
 	BfShardRequest request = {
 		/* bf.clear forgets the family too, and adding no keys brings it back. */
 		.query = "SELECT bf.shard_add($1, $2, '') FROM bf.clear($1)",
-		.arguments = list_make1(bf_family_argument(&map)),
+		.arguments = list_make1(bf_family_argument(map.family)),
 	};
 
 	check_not_being_loaded(&map, "bf.sharded_clear");
@@ -200,7 +188,7 @@ Datum
 bf_sharded_card(PG_FUNCTION_ARGS)
 {
 	BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_READ);
-	/* For a shard that lacks its filter, bf.card would give 0, but bf.info is an error. */
+	/* In some releases bf.card of a missing filter is 0, but bf.info is an error in all. */
 	BfShardRequest request = {.query = "SELECT cardinality FROM bf.info($1)"};
 	char **counts = bf_ask_shards(&map, &request);
 	int64 keys = 0;
@@ -221,8 +209,8 @@ describe_shards(const BfShardMap *map, TupleDesc columns)
 	for (int i = 0; i < map->count; i++)
 	{
 		const BfShard *shard = &map->shards[i];
-		char *row[] = {psprintf("%d", i + 1), bf_shard_server_name(shard), shard->filter,
-					   descriptions[i]};
+		char *row[] = {psprintf("%d", i + 1), bf_remote_server(shard->table)->servername,
+					   shard->filter, descriptions[i]};
 
 		rows[i] = BuildTupleFromCStrings(inputs, row);
 	}

@@ -8,6 +8,7 @@
 #include "named/compat.h"
 #include "named/lookup/open.h"
 #include "shard/receive.h"
+#include "utils/builtins.h"
 
 typedef struct SentKeys
 {
@@ -52,19 +53,22 @@ bf_shard_add(PG_FUNCTION_ARGS)
 	return reply(&keys);
 }
 
+/* The reply to a request without keys is the family that the filter has recorded, in decimal. */
 PG_FUNCTION_INFO_V1(bf_shard_probe);
 Datum
 bf_shard_probe(PG_FUNCTION_ARGS)
 {
 	SentKeys keys = receive_keys(fcinfo);
 	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_READ);
+	BfFamily family = named->layout.filter.family;
 
-	if (named->layout.filter.family != BF_FAMILY_NONE)
+	if (family != BF_FAMILY_NONE)
 	{
-		/* The family is already set, so this only checks it. */
-		bf_header_set_family(named, keys.family);
+		/* This cannot replace one family by another, so it raises the usual error. */
+		if (!bf_families_match(family, keys.family))
+			bf_header_set_family(named, keys.family);
 		bf_named_test(named, keys.hashes, keys.count, keys.answers);
 	}
 	bf_close(named);
-	return reply(&keys);
+	return keys.count > 0 ? reply(&keys) : CStringGetTextDatum(psprintf(UINT64_FORMAT, family));
 }

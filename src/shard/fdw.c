@@ -8,7 +8,8 @@
  *
  * The price is that we must know what postgres_fdw keeps in a node's fdw_private. Its source lists
  * that in FdwScanPrivateIndex and FdwDirectModifyPrivateIndex, which only a new major version can
- * change. No other file here knows it.
+ * change. No other file here knows it. We must also fill in each field of the plan, the range table
+ * and the request that postgres_fdw follows, including on its paths for errors.
  */
 #include "postgres.h"
 
@@ -18,9 +19,9 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
-#include "foreign/foreign.h"
 #include "named/compat.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -51,10 +52,8 @@ struct BfRemoteQuery
 };
 
 void
-bf_check_postgres_fdw(Oid server_id)
+bf_check_postgres_fdw(const ForeignServer *server)
 {
-	ForeignServer *server = GetForeignServer(server_id);
-
 	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, "postgres_fdw") != 0)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("server \"%s\" does not use postgres_fdw", server->servername));
@@ -70,20 +69,25 @@ owner_of(Oid table)
 	return owner;
 }
 
-Oid
-bf_remote_connection(Oid table)
+ForeignServer *
+bf_remote_server(Oid table)
 {
-	Oid owner = owner_of(table);
-
+	LockRelationOid(table, AccessShareLock);
 	if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("partition \"%s\" of a sharded filter is not a foreign table",
 					   get_rel_name(table)));
 
-	Oid server = GetForeignServerIdByRelId(table);
+	ForeignServer *server = GetForeignServer(GetForeignServerIdByRelId(table));
 
 	bf_check_postgres_fdw(server);
-	return GetUserMapping(owner, server)->umid;
+	return server;
+}
+
+Oid
+bf_remote_connection(Oid table, const ForeignServer *server)
+{
+	return GetUserMapping(owner_of(table), server->serverid)->umid;
 }
 
 /* postgres_fdw can return a value only as a column of the foreign table. */
@@ -133,6 +137,8 @@ make_executor(Oid table, ForeignScan *plan)
 	entry->relid = table;
 	entry->relkind = RELKIND_FOREIGN_TABLE;
 	entry->rellockmode = AccessShareLock;
+	/* postgres_fdw names the table by this if it fails to convert a reply. */
+	entry->eref = makeAlias(get_rel_name(table), NIL);
 #if PG_VERSION_NUM < 160000
 	entry->checkAsUser = owner_of(table);
 	ExecInitRangeTable(executor, list_make1(entry));
@@ -195,7 +201,9 @@ bf_remote_run(Oid table, const char *query, List *parameters)
 
 	ForeignScanState *scan = begin_scan(executor, plan);
 
-	target->ri_projectReturning = scan->ss.ps.ps_ProjInfo;
+	/* postgres_fdw returns a row only if there is a RETURNING list, but we never evaluate it. */
+	target->ri_projectReturning = ExecBuildProjectionInfo(
+		NIL, scan->ss.ps.ps_ExprContext, scan->ss.ps.ps_ResultTupleSlot, &scan->ss.ps, NULL);
 
 	char *reply = read_reply(ExecProcNode(&scan->ss.ps));
 
@@ -220,6 +228,8 @@ bf_remote_start(Oid table, const char *query, List *parameters)
 	plan->fdw_private =
 		list_make3(makeString(pstrdup(query)), list_make1_int(column), makeInteger(FETCH_SIZE));
 	remote->scan = begin_scan(make_executor(table, plan), plan);
+	/* If another call collects our reply and finds no row in it, postgres_fdw tells this node. */
+	remote->request.requestor = &makeNode(AppendState)->ps;
 	remote->request.requestee = &remote->scan->ss.ps;
 	remote->scan->fdwroutine->ForeignAsyncRequest(&remote->request);
 	return remote;
@@ -249,7 +259,8 @@ bf_remote_finish(BfRemoteQuery *remote)
 
 	/* This waits for the whole answer, and the wait can be cancelled. */
 	remote->request.callback_pending = false;
-	remote->scan->fdwroutine->ForeignAsyncNotify(&remote->request);
+	if (!remote->request.request_complete)
+		remote->scan->fdwroutine->ForeignAsyncNotify(&remote->request);
 
 	char *reply = read_reply(remote->request.result);
 

@@ -7,22 +7,26 @@
 #ifndef BF_SHARD_FDW_H
 #define BF_SHARD_FDW_H
 
+#include "foreign/foreign.h"
 #include "nodes/pg_list.h"
 
 typedef struct BfRemoteQuery BfRemoteQuery;
 
 /* Raises an error unless the foreign server uses postgres_fdw. */
-void bf_check_postgres_fdw(Oid server);
+void bf_check_postgres_fdw(const ForeignServer *server);
+
+/* Checks and locks a shard's foreign table, and returns its server. */
+ForeignServer *bf_remote_server(Oid table);
 
 /*
- * Checks and locks a shard's foreign table, and returns a number that is the same for all tables
- * that share a connection. It is the OID of the user mapping of the table's owner.
+ * Returns a number that is the same for all tables that share a connection. It is the OID of the
+ * user mapping of the table's owner.
  */
-Oid bf_remote_connection(Oid table);
+Oid bf_remote_connection(Oid table, const ForeignServer *server);
 
 /*
  * Runs a query that gives one text value, and returns that value. This takes one round trip. The
- * parameters are C strings, and the table has been through bf_remote_connection().
+ * parameters are C strings, and the table has been through bf_remote_server().
  */
 char *bf_remote_run(Oid table, const char *query, List *parameters);
 

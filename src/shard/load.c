@@ -29,6 +29,7 @@ typedef struct Loader
 	BfShardMap map;
 	BfShares shares;
 	int message_keys;
+	BfFamily recorded_family; /* what the shards have been told of the keys */
 
 	BfAsking *sent; /* the messages that the shards are working on, if any */
 	MemoryContext sent_context;
@@ -42,8 +43,7 @@ begin_on_shards(const BfShardMap *map)
 	int memory_kb = Max(maintenance_work_mem / map->count, BF_MIN_BULK_MEMORY_KB);
 	BfShardRequest request = {
 		.query = "SELECT bf.shard_load_begin($1, $2, $3)",
-		.arguments = list_make2(bf_family_argument(map), psprintf("%d", memory_kb)),
-		.is_new_in_1_1 = true,
+		.arguments = list_make2(bf_family_argument(map->family), psprintf("%d", memory_kb)),
 	};
 
 	bf_ask_shards(map, &request);
@@ -67,6 +67,19 @@ wait_for_shards(Loader *loader)
 	MemoryContextReset(loader->sent_context);
 }
 
+/* The shards must know of char(n) keys before they hold any. Adding no keys tells them. */
+static void
+record_family(Loader *loader)
+{
+	BfFamily family = loader->query.reader.family;
+	BfShardRequest request = {.query = "SELECT bf.shard_add($1, $2, '')",
+							  .arguments = list_make1(bf_family_argument(family))};
+
+	if (family != BF_FAMILY_NONE && family != loader->recorded_family)
+		bf_ask_shards(&loader->map, &request);
+	loader->recorded_family = family;
+}
+
 /* The shards work on these keys while we read the next ones. */
 static void
 send_shares(Loader *loader)
@@ -78,6 +91,7 @@ send_shares(Loader *loader)
 	/* If the query is a FETCH, its rows come with the cursor's resource owner. */
 	CurrentResourceOwner = loader->owner;
 	wait_for_shards(loader);
+	record_family(loader);
 	loader->sent = bf_start_asking(&loader->map, &request);
 	bf_shares_reset(&loader->shares);
 	CurrentResourceOwner = owner_of_row;
@@ -112,6 +126,7 @@ bf_sharded_load(PG_FUNCTION_ARGS)
 					 .map = map,
 					 .shares = bf_shares_create(map.count),
 					 .message_keys = Min(MESSAGE_KEYS, TOTAL_KEYS / map.count),
+					 .recorded_family = map.family,
 					 .sent_context = AllocSetContextCreate(context, "bf.sharded_load messages",
 														   ALLOCSET_DEFAULT_SIZES),
 					 .owner = CurrentResourceOwner};

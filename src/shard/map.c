@@ -7,15 +7,17 @@
 #include "shard/map.h"
 
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
-#include "foreign/foreign.h"
 #include "miscadmin.h"
+#include "named/lookup/missing.h"
 #include "named/lookup/name.h"
 #include "named/lookup/shard_name.h"
 #include "named/table/table_am.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
@@ -25,12 +27,6 @@ bf_check_shard_count(int count)
 	if (count < 1 || count > BF_MAX_SHARDS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the number of shards must be from 1 to %d, not %d", BF_MAX_SHARDS, count));
-}
-
-char *
-bf_shard_server_name(const BfShard *shard)
-{
-	return GetForeignServer(GetForeignTable(shard->table)->serverid)->servername;
 }
 
 static bool
@@ -102,14 +98,20 @@ bf_shard_map_open(Oid table, BfPurpose purpose)
 BfShardMap
 bf_shard_map_of_call(FunctionCallInfo fcinfo, BfPurpose purpose)
 {
-	const text *name = bf_name_argument(fcinfo);
-	RangeVar *parsed = bf_parse_name(name);
-	Oid table = bf_find_and_lock(parsed, purpose);
+	RangeVar *name = bf_parse_name(bf_name_argument(fcinfo));
 
-	if (!OidIsValid(table))
-	{
-		bf_check_schema_exists(parsed);
-		bf_refuse_missing(name);
-	}
-	return bf_shard_map_open(table, purpose);
+	/* For a missing name, bf_find_and_lock() would advise making a filter that is not sharded. */
+	AcceptInvalidationMessages();
+
+	bool exists = OidIsValid(RangeVarGetRelid(name, NoLock, true));
+	Oid table = exists ? bf_find_and_lock(name, purpose) : InvalidOid;
+
+	if (OidIsValid(table))
+		return bf_shard_map_open(table, purpose);
+	bf_check_not_hidden(name);
+	bf_check_schema_exists(name);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("filter \"%s\" does not exist", text_to_cstring(bf_name_argument(fcinfo))),
+			errhint("Create a sharded filter with bf.sharded_reserve. If its shards exist already, "
+					"call bf.sharded_attach."));
 }

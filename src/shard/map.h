@@ -32,8 +32,6 @@ typedef struct BfShardMap
 
 void bf_check_shard_count(int count);
 
-char *bf_shard_server_name(const BfShard *shard);
-
 /*
  * Reads the list from the table's partitions, and raises an error unless it is complete. The caller
  * has locked the table and checked the user's privilege.

@@ -10,19 +10,21 @@
 BfFamily
 bf_receive_family(const text *filter, int number)
 {
-	if (number == BF_FAMILY_ROW)
+	if (number == BF_FAMILY_ROW || number == BF_FAMILY_TEXT_AND_CHAR)
 	{
 		const char *name = text_to_cstring(filter);
 		BfFamily family = bf_parse_shard_name(name).family;
 
+		if (number == BF_FAMILY_TEXT_AND_CHAR && family != BF_FAMILY_NONE)
+			return bf_replace_text_family(family, BF_FAMILY_TEXT_AND_CHAR);
 		if (bf_family_number(family) != BF_FAMILY_ROW)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("\"%s\" is not the name of a shard that holds rows", name));
+					errmsg("\"%s\" is not the name of a shard that holds such keys", name));
 		return family;
 	}
 	if (number < BF_FAMILY_TEXT || number >= BF_FAMILY_COUNT || !bf_family_suits(number, false))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unknown key family %d", number));
+				errmsg(BF_UNKNOWN_FAMILY " %d", number));
 	return number;
 }
 

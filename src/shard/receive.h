@@ -5,6 +5,9 @@
 #include "core/family.h"
 #include "core/murmur3.h"
 
+/* Every release begins its error with these words, so a coordinator can recognize it. */
+#define BF_UNKNOWN_FAMILY "unknown key family"
+
 /* A request has only the family's number. The shape of a row is part of the filter's name. */
 BfFamily bf_receive_family(const text *filter, int number);
 

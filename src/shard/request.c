@@ -13,10 +13,10 @@
 
 #include "shard/request.h"
 
-#include "access/xact.h"
+#include "pg/report.h"
 #include "shard/fdw.h"
+#include "shard/receive.h"
 #include "storage/proc.h"
-#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 /* How long an exclusive request waits for a shard before it lets go of the others. */
@@ -29,6 +29,7 @@ struct BfAsking
 	bool waits;              /* whether the caller has nothing to do while the shards work */
 	int current;             /* the shard to blame for an error */
 	Oid *connections;        /* for each shard that is still to be asked, or else InvalidOid */
+	const char **servers;    /* the name of each asked shard's server */
 	BfRemoteQuery **started; /* for each shard that is at work, or else NULL */
 	char **replies;
 };
@@ -38,8 +39,9 @@ name_shard_in_error(void *argument)
 {
 	const BfAsking *asking = argument;
 
-	errcontext("shard %d of %d, filter %s", asking->current + 1, asking->map->count,
-			   asking->map->shards[asking->current].filter);
+	errcontext("shard %d of %d, filter %s on server \"%s\"", asking->current + 1,
+			   asking->map->count, asking->map->shards[asking->current].filter,
+			   asking->servers[asking->current]);
 }
 
 static List *
@@ -103,15 +105,8 @@ finish_round(BfAsking *asking)
 static void
 start_rounds(BfAsking *asking)
 {
-	const BfShares *shares = asking->request.shares;
 	List *round;
 
-	for (int i = 0; i < asking->map->count; i++)
-		if (shares == NULL || bf_share_size(shares, i) > 0)
-		{
-			asking->current = i;
-			asking->connections[i] = bf_remote_connection(asking->map->shards[i].table);
-		}
 	while ((round = choose_round(asking)) != NIL)
 	{
 		finish_round(asking);
@@ -119,22 +114,25 @@ start_rounds(BfAsking *asking)
 	}
 }
 
-/* A shard that lacks the extension, or has an old one, reports only that a name is unknown. */
+/*
+ * A shard cannot tell why it does not know a name or a number, but we can, because our requests are
+ * valid. Its own hint for a missing filter is to create one, which would hide the loss of its keys.
+ */
 static void
-explain_missing_extension(ErrorData *error, const BfAsking *asking)
+give_hint(ErrorData *error, const char *server)
 {
-	const BfShard *shard = &asking->map->shards[asking->current];
-
 	if (error->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA && strstr(error->message, "\"bf\"") != NULL)
-		error->hint = psprintf("Run CREATE EXTENSION bloomfilter in the database of server \"%s\".",
-							   bf_shard_server_name(shard));
-	if (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION && asking->request.is_new_in_1_1)
-	{
-		error->sqlerrcode = ERRCODE_FEATURE_NOT_SUPPORTED;
-		error->message = psprintf("this call needs bloomfilter 1.1 or later on server \"%s\"",
-								  bf_shard_server_name(shard));
-		error->hint = "Install it there, and run ALTER EXTENSION bloomfilter UPDATE.";
-	}
+		error->hint =
+			psprintf("Run CREATE EXTENSION bloomfilter in the database of server \"%s\".", server);
+	else if (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION ||
+			 strstr(error->message, BF_UNKNOWN_FAMILY) != NULL)
+		error->hint = psprintf("Install this release of bloomfilter on server \"%s\", and run "
+							   "ALTER EXTENSION bloomfilter UPDATE in its database.",
+							   server);
+	else if (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE)
+		error->hint = psprintf("Check that server \"%s\" leads to this shard, or restore the shard "
+							   "there. If it is lost, call bf.sharded_drop and load a new filter.",
+							   server);
 }
 
 /* Runs a step, and makes its errors say which shard they came from. */
@@ -157,7 +155,7 @@ run_step(BfAsking *asking, void (*step)(BfAsking *))
 		ErrorData *error = CopyErrorData();
 
 		FlushErrorState();
-		explain_missing_extension(error, asking);
+		give_hint(error, asking->servers[asking->current]);
 		ReThrowError(error);
 	}
 	PG_END_TRY();
@@ -172,8 +170,17 @@ start_asking(const BfShardMap *map, const BfShardRequest *request, bool waits)
 						 .request = *request,
 						 .waits = waits,
 						 .connections = palloc0(map->count * sizeof(Oid)),
+						 .servers = palloc0(map->count * sizeof(char *)),
 						 .started = palloc0(map->count * sizeof(BfRemoteQuery *)),
 						 .replies = palloc0(map->count * sizeof(char *))};
+	for (int i = 0; i < map->count; i++)
+		if (request->shares == NULL || bf_share_size(request->shares, i) > 0)
+		{
+			const ForeignServer *server = bf_remote_server(map->shards[i].table);
+
+			asking->servers[i] = server->servername;
+			asking->connections[i] = bf_remote_connection(map->shards[i].table, server);
+		}
 	run_step(asking, start_rounds);
 	return asking;
 }
@@ -197,31 +204,21 @@ bf_ask_shards(const BfShardMap *map, const BfShardRequest *request)
 	return bf_finish_asking(start_asking(map, request, true));
 }
 
-/* Asks in a subtransaction, whose rollback frees the shards' locks. Returns the error, if any. */
-static ErrorData *
-try_to_ask(const BfShardMap *map, const BfShardRequest *request)
+char **
+bf_probe_no_keys(const BfShardMap *map)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	BfShardRequest request = {.query = "SELECT bf.shard_probe($1, $2, '')",
+							  .arguments = list_make1(bf_family_argument(map->family))};
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		bf_ask_shards(map, request);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
+	return bf_ask_shards(map, &request);
+}
+
+static void
+ask_once(void *argument)
+{
+	const BfAsking *asking = argument;
+
+	bf_ask_shards(asking->map, &asking->request);
 }
 
 /*
@@ -233,14 +230,16 @@ void
 bf_ask_shards_exclusively(const BfShardMap *map, const BfShardRequest *request)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	BfShardRequest impatient = *request;
+	BfAsking impatient = {map, *request};
 	ErrorData *error;
 
-	impatient.query = psprintf("SELECT pg_catalog.concat("
-							   "pg_catalog.set_config('lock_timeout', '" PATIENCE "', true), (%s),"
-							   " pg_catalog.set_config('lock_timeout', NULL, true))",
-							   request->query);
-	while ((error = try_to_ask(map, &impatient)) != NULL)
+	impatient.request.query =
+		psprintf("SELECT pg_catalog.concat("
+				 "pg_catalog.set_config('lock_timeout', '" PATIENCE "', true), (%s),"
+				 " pg_catalog.set_config('lock_timeout', NULL, true))",
+				 request->query);
+	/* An attempt is a subtransaction, whose rollback frees the shards' locks. */
+	while ((error = bf_attempt(ask_once, &impatient)) != NULL)
 	{
 		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE ||
 			(LockTimeout > 0 &&

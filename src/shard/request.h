@@ -19,7 +19,6 @@ typedef struct BfShardRequest
 	const char *query;
 	List *arguments;        /* C strings */
 	const BfShares *shares; /* if not NULL, a shard whose share is empty is not asked */
-	bool is_new_in_1_1;     /* whether the query calls a function that release 1.0 lacks */
 } BfShardRequest;
 
 /* Returns each shard's reply, or NULL if it was not asked. If any shard fails, so does this. */
@@ -33,14 +32,22 @@ typedef struct BfAsking BfAsking;
 BfAsking *bf_start_asking(const BfShardMap *map, const BfShardRequest *request);
 char **bf_finish_asking(BfAsking *asking);
 
+/* Checks that every shard has its filter. Each reply is the family that the shard has recorded. */
+char **bf_probe_no_keys(const BfShardMap *map);
+
 /* Sends a request that locks the shards' filters against all other sessions. */
 void bf_ask_shards_exclusively(const BfShardMap *map, const BfShardRequest *request);
 
-/* The argument that tells a shard the family of the keys. */
+/*
+ * The argument that tells a shard the family of the keys. A shard's name gives only the plain
+ * family, so a shard must be told if char(n) keys are added, and it records that.
+ */
 static inline char *
-bf_family_argument(const BfShardMap *map)
+bf_family_argument(BfFamily family)
 {
-	return psprintf("%d", bf_family_number(map->family));
+	bool has_char_keys = family != bf_plain_family(family);
+
+	return psprintf("%d", has_char_keys ? BF_FAMILY_TEXT_AND_CHAR : bf_family_number(family));
 }
 
 #endif

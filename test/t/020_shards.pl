@@ -262,11 +262,22 @@ system_or_bail('pg_dump', '--no-sync', '-f', $dump, $node->connstr('postgres'));
 sql($node, "\\i $dump", 'restored');
 is(sql($node, "SELECT true = ALL ($members)", 'restored'), 't', 'so does a restored coordinator');
 
+# The manual's steps for moving a shard. An add that comes meanwhile must not reach the old copy.
+my $mover = $shards[2]->background_psql('postgres');
+my $add_late = "SELECT true = ALL (bf.sharded_madd('numbers', ${\ keys_in(30001, 30100) }))";
+
+$mover->query_safe('BEGIN; LOCK numbers_number_3_of_3 IN SHARE MODE');
 system_or_bail('pg_dump', '--no-sync', '-f', $dump, '-t', 'numbers_number_3_of_3', $shards[2]->connstr('postgres'));
 sql($shards[0], "\\i $dump");
-sql($shards[2], 'DROP TABLE numbers_number_3_of_3');
+
+my $late = Bloom::Client->start($node, $add_late);
+
+wait_for_waiters(3);
+$mover->query_safe('DROP TABLE numbers_number_3_of_3; COMMIT');
+$mover->quit;
+like($late->finish, qr/does not exist\nHINT:  Check that server "s3" leads to this shard/, 'an add during a move fails');
 is(sql($node, "ALTER SERVER s3 OPTIONS (SET port '${\ $shards[0]->port }'); SELECT true = ALL ($members)", 'restored'),
-	't', 'and one whose shard has moved to another machine');
+	't', 'a shard that has moved to another machine has its keys');
 
 # The two ends disagree on every setting that the text of a key could depend on.
 create_database($node, 'latin', "ENCODING 'LATIN1'");

@@ -41,7 +41,7 @@ is( sql(
 	't|f|{{t,f},{NULL,t}}|{}|t|t',
 	'literals, shapes and NULLs');
 
-for my $name ('user:7:seen', q{"it''s; ""odd"" é"}, 'a_text_1_of_3')
+for my $name ('user:7:seen', q{"it''s; ""odd"" é"}, '"User:Ab:seen"', 'Seen', 'a_text_1_of_3')
 {
 	is( sql(
 			$node, qq{
@@ -51,6 +51,9 @@ for my $name ('user:7:seen', q{"it''s; ""odd"" é"}, 'a_text_1_of_3')
 		"t|f\nt",
 		"the name $name is only a name");
 }
+fails_like($node, "SELECT bf.sharded_$_", qr/42602.*quote_ident/s, "an unquoted name with capitals: $_")
+  for "reserve('user:Ab:seen', $servers, 0.001, 10)", "attach('user:Ab:seen', $servers)", "add('user:Ab:seen', 'a')",
+  "exists('user:Ab:seen', 'a')", "drop('user:Ab:seen')";
 is(sql($node, "ALTER TABLE words RENAME TO terms; SELECT bf.sharded_exists('terms', '5')"),
 	't', 'a renamed filter keeps its keys');
 
@@ -59,7 +62,10 @@ my @bad_calls = (
 	[ "bf.sharded_exists('terms', 5)", qr/42804/ ],
 	[ "bf.sharded_add('numbers', 'five')", qr/22P02/ ],
 	[ "bf.sharded_add('missing', 1)", qr/42P01/ ],
-	[ "bf.sharded_exists('missing', 1)", qr/42P01/ ],
+	[ "bf.sharded_exists('missing', 1)", qr/42P01.*HINT: .*bf\.sharded_reserve/s ],
+	[ "FROM generate_series(1, 9) AS i, generate_series(1, 3) AS j WHERE i = j AND bf.sharded_add('numbers', i)",
+		qr/0A000: cannot use bf.sharded_add as a condition of a join/ ],
+	[ "bf.sharded_mexists('missing', '{}'::int[])", qr/42P01/ ],
 	[ "bf.sharded_add(NULL, 1)", qr/22004/ ],
 	[ "bf.sharded_exists('plain', 1)", qr/42809/ ],
 	[ "bf.sharded_drop('plain')", qr/42809/ ],
@@ -97,7 +103,6 @@ my @bad_calls = (
 	[ "bf.shard_add('numbers_number_1_of_3', 3, '\\x00')", qr/22023/ ],
 	[ "bf.shard_add('numbers_number_1_of_3', 99, '')", qr/22023/ ],
 	[ "bf.shard_probe('numbers_number_1_of_3', 1, '')", qr/42804/ ],
-	[ "bf.shard_query(shard, '{drop,public.numbers_number_1_of_3}', NULL) FROM numbers_shard_1", qr/unknown shard operation/ ],
 );
 fails_like($node, "SELECT $_->[0]", $_->[1], "refused: $_->[0]") for @bad_calls;
 fails_like($node, "BEGIN READ ONLY; SELECT $_", qr/25006/, "refused when read-only: $_")
@@ -118,7 +123,7 @@ is(sql($node, "SET ROLE reader; SELECT bf.sharded_exists('numbers', 1), current_
 is(sql($node, "SET ROLE writer; SELECT bf.sharded_add('numbers', 1000)"), 't', 'INSERT allows adds');
 fails_like($node, "SET ROLE $_", qr/42501/, "refused: $_")
   for "reader; SELECT bf.sharded_add('numbers', 1)", "reader; SELECT bf.sharded_drop('numbers')",
-  "reader; SELECT bf.sharded_exists('terms', 'a')", "reader; UPDATE numbers SET request = '{drop}'",
+  "reader; SELECT bf.sharded_exists('terms', 'a')",
   "reader; SELECT bf.sharded_attach('public.x', $servers)",
   "writer; SELECT bf.sharded_exists('numbers', 1)", "writer; SELECT bf.sharded_info('numbers')",
   "writer; SELECT bf.sharded_card('numbers')", "writer; SELECT bf.sharded_clear('numbers')",
@@ -157,9 +162,9 @@ fails_like(
 	SELECT bf.sharded_card('numbers')},
 	qr/42809/,
 	"a shard is no $_->[0] $_->[1]") for [ 'TABLE', '' ], [ 'FOREIGN TABLE', 'SERVER alien' ];
-fails_like($node, "SET ROLE reader; UPDATE bf.shard_endpoint SET request = '{$_,public.numbers_number_1_of_3,3}', hashes = ''",
+fails_like($node, "SET ROLE reader; SELECT bf.shard_$_('public.numbers_number_1_of_3', 3, '')",
 	qr/42501/, "a shard checks the connected role's right to $_")
-  for qw(probe add info drop);
+  for qw(probe add);
 
 sql($node, "SELECT bf.sharded_reserve('small', $servers, 1e-9, 30, 'int', nonscaling => true)");
 fails_like($node, "SELECT bf.sharded_madd('small', ${\ keys_in(1, 200) })", qr/full/, 'a full shard refuses keys');

@@ -70,19 +70,13 @@ my @cases = (
 	[ 'an argument', "$generic SELECT by_argument(f) FROM mine ORDER BY n", "10\n20\n30" ],
 	[ 'a prepared statement', "PREPARE p AS $count $filter @> id; EXECUTE p; EXECUTE p", "10\n10" ]);
 
-sql($node, 'CREATE DATABASE old');
-sql($node, "CREATE EXTENSION bloomfilter VERSION '1.0.0'", 'old');
-
-for my $database ('postgres', 'old')
+sql($node, $tables);
+for my $case (@cases)
 {
-	sql($node, $tables, $database);
-	for my $case (@cases)
-	{
-		my ($name, $statements, $expected) = @$case;
-		my (undef, $output, $errors) = $node->psql($database, "$copy $statements");
+	my ($name, $statements, $expected) = @$case;
+	my (undef, $output, $errors) = $node->psql('postgres', "$copy $statements");
 
-		is($output . $errors, $expected // 10, "$database: $name");
-	}
+	is($output . $errors, $expected // 10, $name);
 }
 
 like(

@@ -96,33 +96,30 @@ fails_like($node, $reserve, $install, 'a shard without the extension');
 sql($node, 'CREATE EXTENSION bloomfilter', 'bare');
 is(sql($node, "$reserve; SELECT count(*) FROM bf.sharded_info('x')"), "\n2", 'works once it has it');
 sql($node, 'DROP TABLE x_text_2_of_2', 'bare');
-fails_like($node, "SELECT bf.sharded_info('x')", qr/does not exist\n(?!HINT)/, 'a missing filter gets no such hint');
+fails_like($node, "SELECT bf.sharded_info('x')", qr/does not exist\nHINT:  Check that server "bare".*bf\.sharded_drop/, 'a lost shard');
+is(sql($node, "SELECT bf.sharded_drop('x'); $reserve"), "t\n", 'does not keep its filter from being dropped and made again');
+sql($node, 'DROP TABLE x_text_2_of_2', 'bare');
 sql($node, 'DROP EXTENSION bloomfilter', 'bare');
 fails_like($node, "BEGIN READ ONLY; SELECT bf.sharded_info('x')", $install, 'a read-only transaction gets it');
 
-# The endpoint, as installed and as updated.
-sql($node, 'CREATE ROLE guest; CREATE ROLE heir; GRANT SELECT ON keys TO PUBLIC; CREATE DATABASE updated TEMPLATE template0');
-sql($node, "CREATE EXTENSION bloomfilter VERSION '1.0.0'; ALTER EXTENSION bloomfilter UPDATE", 'updated');
-for my $database ('postgres', 'updated')
-{
-	fails_like($node, "SET ROLE guest; BEGIN; LOCK bf.shard_endpoint IN $_ MODE", qr/42501/, "$database: no $_ lock", $database)
-	  for 'SHARE', 'ACCESS EXCLUSIVE';
-	is( sql(
-			$node, q{
-			SET ROLE guest;
-			UPDATE bf.shard_endpoint SET request = '{drop,public.missing}', hashes = NULL RETURNING reply}, $database),
-		'false',
-		"$database: any role may still send a request");
-}
-is( sql(
-		$node, q{
-		DROP EXTENSION bloomfilter;
-		CREATE EXTENSION bloomfilter VERSION '1.0.0';
-		REVOKE UPDATE ON bf.shard_endpoint FROM PUBLIC;
-		ALTER EXTENSION bloomfilter UPDATE;
-		SELECT has_any_column_privilege('guest', 'bf.shard_endpoint', 'UPDATE')}, 'updated'),
-	'f',
-	'the update leaves a closed endpoint closed');
+# A shard of an older release says only that it does not know a function or a key family.
+my $update = qr/HINT:  Install this release of bloomfilter on server "bare", and run ALTER EXTENSION bloomfilter UPDATE/;
+my $load = "SELECT bf.sharded_load('x', 'SELECT 1::text')";
+
+sql($node, "CREATE EXTENSION bloomfilter VERSION '1.0.0'", 'bare');
+is(sql($node, "DROP TABLE x, x_text_1_of_2; $reserve; SELECT bf.sharded_madd('x', ARRAY['a', 'b', 'c'])"),
+	"\n{t,t,t}", 'a shard that is not updated serves the calls that it knows');
+fails_like($node, $load, qr/$update.*shard 2 of 2, filter \S+ on server "bare"/s, 'any other names the server');
+sql($node, 'ALTER EXTENSION bloomfilter UPDATE', 'bare');
+is(sql($node, $load), 1, 'and works after the update');
+sql(
+	$node, q{
+	ALTER FUNCTION bf.shard_probe RENAME TO real_probe;
+	CREATE FUNCTION bf.shard_probe(text, int, bytea) RETURNS text RETURN bf.real_probe($1, 99, $3)}, 'bare');
+fails_like($node, "SELECT bf.sharded_mexists('x', ARRAY['a', 'b', 'c'])", $update, 'so does a key family that it lacks');
+
+sql($node, 'CREATE ROLE guest; CREATE ROLE heir; GRANT SELECT ON keys TO PUBLIC');
+is(sql($node, "ANALYZE w; ANALYZE; SELECT count(*) FROM pg_stats WHERE tablename = 'keys'"), 2, 'a coordinator can be analyzed');
 
 # Privileges on the coordinator.
 sql($node, 'GRANT SELECT, INSERT, TRUNCATE ON w TO guest; ALTER TABLE w ENABLE ROW LEVEL SECURITY');

@@ -1,5 +1,5 @@
-# Both compatibility promises, against what release 1.0.0 really gave and stored. A program written
-# for it keeps working, before and after ALTER EXTENSION UPDATE, and what it stored opens whole.
+# What release 1.0.0 stored opens whole, and keeps its hashes, order and answers. An update from its
+# SQL definitions keeps the views, indexes, partitions and sharded filters that a user has built.
 use strict;
 use warnings FATAL => 'all';
 
@@ -90,10 +90,7 @@ END
 
 sub check_values
 {
-	my ($stage) = @_;
-
 	sql($node, <<'END');
-DROP TABLE IF EXISTS copies;
 CREATE TABLE copies AS
     SELECT 'stored by 1.0.0' AS source, name, filter FROM old
     UNION ALL SELECT 'compressed by 1.0.0', name, filter FROM compressed
@@ -107,13 +104,13 @@ END
 		$node,
 		"SELECT name, key, observed -> key, value FROM $_ JOIN pinned USING (name),"
 		  . ' jsonb_each(observe(filter)) WHERE observed -> key IS DISTINCT FROM value',
-		"$stage, $_: forms, hashes, answers and bf_info") for qw(old compressed made copies);
+		"$_: forms, hashes, answers and bf_info") for qw(old compressed made copies);
 	finds_nothing(
 		$node,
 		'SELECT source, name FROM (SELECT *, rank() OVER (PARTITION BY source ORDER BY filter)'
 		  . ' FROM copies) AS sorted JOIN pinned USING (name) WHERE rank <> place',
-		"$stage: the sort order");
-	finds_nothing($node, <<'END', "$stage: old and new values compare as two old ones did");
+		'the sort order');
+	finds_nothing($node, <<'END', 'old and new values compare as two old ones did');
 WITH new AS MATERIALIZED (
     SELECT name, place, filter FROM copies JOIN pinned USING (name) WHERE source LIKE 'made%')
 SELECT old.name, new.name FROM old JOIN pinned USING (name), new
@@ -124,23 +121,22 @@ END
 		$node,
 		'SELECT name FROM old JOIN made USING (name), unnest(keys(1, least(members, 3))) AS key'
 		  . ' WHERE NOT old.filter @> key',
-		"$stage: single probes find the members");
+		'single probes find the members');
 	finds_nothing(
 		$node,
 		'SELECT name FROM old JOIN made USING (name) WHERE members < 10'
 		  . ' AND bf_add_all(old.filter, keys(1, 10))::bytea <> bf_add_all(made.filter, keys(1, 10))::bytea',
-		"$stage: old values take keys as new ones do");
+		'old values take keys as new ones do');
 	finds_nothing(
 		$node,
 		'SELECT name, observed, observe_named(name) FROM pinned_named'
 		  . ' WHERE observed IS DISTINCT FROM observe_named(name)',
-		"$stage: the pages of named filters");
+		'the pages of named filters');
 	return;
 }
 
 sub check_dependents
 {
-	my ($stage) = @_;
 	my %lookups = (
 		'a btree index' => [ 'indexed', "t.filter BETWEEN c.filter AND c.filter AND t.name !~ 'large|blocks|out of line'" ],
 		'a hash index' => [ 'indexed', 't.filter = c.filter' ],
@@ -154,9 +150,9 @@ sub check_dependents
 		  . "SELECT t.name FROM $table AS t WHERE $condition))";
 
 		$query .= " AND name !~ 'large|blocks|out of line'" if $what =~ /btree/;
-		finds_nothing($node, "SET enable_seqscan = off; SET jit = off; $query", "$stage: $what");
+		finds_nothing($node, "SET enable_seqscan = off; SET jit = off; $query", $what);
 	}
-	finds_nothing($node, <<'END', "$stage: generated columns");
+	finds_nothing($node, <<'END', 'generated columns');
 BEGIN;
 INSERT INTO indexed SELECT name, filter FROM made;
 SELECT name FROM indexed JOIN pinned USING (name) JOIN made USING (name)
@@ -169,62 +165,24 @@ END
 my $views = join '', map { "SELECT v FROM $_ AS v ORDER BY v::text;" }
   qw(by_operators by_aggregates by_name every_column);
 
-check_values("1.0.0's SQL");
-check_dependents("1.0.0's SQL");
-
-# A sharded filter whose servers are updated one by one. Shard 1 and one coordinator are this
-# database, with 1.0.0's SQL. Shard 2 and the other coordinator are a database with the current SQL.
-create_database($node, 'current');
-connect_shards($node, $_, ($node) x 2) for 'postgres', 'current';
-sql($node, "ALTER SERVER s2 OPTIONS (SET dbname 'current')", $_) for 'postgres', 'current';
-
-my $spread_keys = keys_in(1, 100);
-my $load_spread = "SELECT bf.sharded_load('spread', 'SELECT generate_series(1, 200)')";
-
-# The library of 1.0.0 sent each request as one of these statements. It sent this hash for the key 'a'.
-sub asks_as_1_0_0
-{
-	my ($stage) = @_;
-	my $hash = q{'\x68b1219f1c509cadffb4b6b92defef7f'};
-
-	sql($node, "SELECT bf.sharded_reserve('asked', '{s1,s2}', 0.01, 100)");
-	for my $number (1, 2)
-	{
-		my $shard = "public.asked_text_${number}_of_2";
-		my $update = "UPDATE asked_shard_$number SET request = '{%s}', hashes = %s RETURNING reply;";
-		my @requests = (
-			[ "drop,$shard", 'NULL' ], [ "reserve,$shard,0.01,100,2,0,0,1", 'NULL' ],
-			[ "probe,$shard,1", $hash ], [ "add,$shard,1", $hash ], [ "info,$shard", 'NULL' ]);
-
-		like(
-			sql($node, join('', map { sprintf $update, @$_ } @requests)
-				  . "SELECT bf.shard_query(shard, '{probe,$shard,1}', $hash) FROM asked_shard_$number"),
-			qr/^true\n\nf\nt\n\(scalable,text,100,.*\)\nt$/,
-			"$stage: shard $number answers a coordinator of 1.0.0");
-	}
-	is(sql($node, "SELECT bf.sharded_exists('asked', 'a'), bf.sharded_drop('asked')"), 't|t', "$stage: which adds the same key");
-	return;
-}
-
-asks_as_1_0_0('mixed shards');
-is(sql($node, "SELECT FROM bf.sharded_reserve('spread', '{s1,s2}', 1e-9, 1000, 'int'); SELECT true = ALL (bf.sharded_madd('spread', $spread_keys))"),
-	't', "1.0.0's SQL makes a sharded filter");
-is( sql(
-		$node, qq{
-		SELECT FROM bf.sharded_attach('spread', '{s1,s2}', 'int');
-		SELECT true = ALL (bf.sharded_mexists('spread', $spread_keys)), bf.sharded_card('spread');
-		SELECT FROM bf.sharded_clear('spread');
-		SELECT true = ALL (bf.sharded_madd('spread', $spread_keys))}, 'current'),
-	"t|100\nt",
-	'an updated coordinator probes, counts, clears and adds to an old shard');
-fails_like($node, $load_spread, qr/0A000: this call needs bloomfilter 1.1 or later on server "s1".*HINT: .*ALTER EXTENSION/s,
-	'but cannot load it', 'current');
+# The coordinator's tables are those that 1.0.0 made, and this database is also both shards.
+connect_shards($node, 'postgres', ($node) x 2);
+sql(
+	$node, join '',
+	'CREATE TABLE spread (shard text, request text[], hashes bytea, reply text) PARTITION BY LIST (shard);',
+	map {
+		qq{
+		SELECT bf.reserve('spread_number_${_}_of_2', 1e-9, 1000);
+		CREATE FOREIGN TABLE spread_shard_$_ PARTITION OF spread FOR VALUES IN ('public.spread_number_${_}_of_2')
+		SERVER s$_ OPTIONS (schema_name 'bf', table_name 'shard_endpoint', updatable 'true', use_remote_estimate 'false');}
+	} 1, 2);
+sql($node, "SELECT bf.sharded_madd('spread', ${\ keys_in(1, 100) })");
 
 my $rows_before = sql($node, $views);
 
 sql($node, 'ALTER EXTENSION bloomfilter UPDATE');
-check_values('updated');
-check_dependents('updated');
+check_values();
+check_dependents();
 is(sql($node, $views), $rows_before, 'updated: views give the same rows');
 is( sql(
 		$node, q{
@@ -236,9 +194,13 @@ finds_nothing(
 	'SELECT description FROM public_objects'
 	  . ' WHERE description IS DISTINCT FROM pg_describe_object(classid, objid, 0)',
 	'updated: every public object is still there');
-is(sql($node, "$load_spread; SELECT bf.sharded_card('spread')", $_), "200\n200", "updated: the coordinator in $_ loads the filter")
-  for 'current', 'postgres';
-asks_as_1_0_0('updated');
+is( sql(
+		$node, qq{
+		SELECT FROM bf.sharded_load('spread', 'SELECT generate_series(101, 200)');
+		ANALYZE spread;
+		SELECT true = ALL (bf.sharded_mexists('spread', ${\ keys_in(1, 200) })), bf.sharded_card('spread')}),
+	't|200',
+	'updated: the sharded filter has its keys, and takes more');
 
 # The old pages hold keys 1 to 1,000. One filter now grows, and the other fills to its capacity.
 sql($node, add_keys($_, 1001, 7000)) for @named;
