@@ -56,6 +56,12 @@ bf_attempt(void (*work)(void *), void *argument)
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
 
+	/* A parallel query cannot start a subtransaction, so there an error is raised as usual. */
+	if (IsInParallelMode())
+	{
+		work(argument);
+		return NULL;
+	}
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(caller);
 	PG_TRY();

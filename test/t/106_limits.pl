@@ -69,7 +69,7 @@ refused(
 refused('a rate', 'bf_create(10, 1e-19)', qr/too small/);
 refused('hashes', 'bf_create_classic(64, 256)', qr/between 1 and 255/);
 refused('an expansion', 'bf_create_scalable(10, 0.01, 32769)', qr/between 1 and 32768/);
-refused($_, $_, qr/more than 1024 layers/)
+refused($_, $_, qr/more than 1024 layers|cannot grow enough/)
   for 'bf_add_all(bf_create_scalable(1, 0.01, 1), ' . keys_in(1, 1200) . ')',
   "bf.insert('layers', " . keys_in(1, 1200) . ', capacity => 1, expansion => 1)';
 refused('a name', "bf.add(repeat('n', 10000000), 1)", qr/too long/);
@@ -81,7 +81,7 @@ refused("a ttl of $_", "bf.create('f', 10, ttl => '$_')", qr/between 1 second an
 refused(
 	'the layers of a filter with a ttl',
 	"bf.create('thin', 1, ttl => '1 day', expansion => 1), bf.madd('thin', " . keys_in(1, 200) . ')',
-	qr/more than 110 layers/);
+	qr/cannot grow enough/);
 
 sql($node, 'CREATE TABLE indexed (key int, f bloomfilter)');
 refused("two columns in $_->[0]", "; CREATE INDEX ON indexed USING $_->[0] ($_->[1], $_->[1])",

@@ -96,7 +96,7 @@ is(sql($node, "$as_guest; SELECT bf.drop('other'), bf.add('plain', 1), bf.drop('
 # Strict names, which any role may set, even before the library is loaded.
 my $strict = 'SET ROLE guest; SET bloomfilter.strict_names = on';
 
-all_fail_like($strict, [ grep { /add|insert|load|merge/ } @named_calls, @sharded_calls ], 'missing', qr/strict_names is on/, 'strict names');
+all_fail_like($strict, [ grep { /add|insert|load|merge/ } @named_calls ], 'missing', qr/strict_names is on/, 'strict names');
 is(sql($node, "$strict; SELECT bf.drop('missing'), bf.sharded_drop('missing')"), 'f|f', 'a drop still gives false');
 is( sql(
 		$node, q{

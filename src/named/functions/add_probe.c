@@ -190,15 +190,21 @@ bf_named_insert(PG_FUNCTION_ARGS)
 static inline bool
 probe_filter(Call *call, BfNamed *named, Datum key)
 {
+	BfBytes bytes;
 	BfHash hash;
 
-	/* We check the header while the key's bits are on their way from memory, and rarely repeat. */
+	/*
+	 * We check the header while the key's bits are on their way from memory, and rarely repeat.
+	 * Even a filter that never grows may get char(n) keys, which decides how a padded key is read.
+	 */
 	do
 	{
 		bf_aim_at_named(&call->reader, named);
-		hash = hash_key(call, key);
+		bytes = bf_read_key_to_add(&call->reader, key);
+		hash = bf_native_hash(bytes);
 		bf_named_prefetch(named, hash);
-	} while (bf_named_is_stale(named));
+	} while (unlikely(bf_may_be_padded(&call->reader, bytes)) ? bf_header_reread_if_changed(named)
+															  : bf_named_is_stale(named));
 	return named->layout.filter.family != BF_FAMILY_NONE && bf_named_test_one(named, hash);
 }
 

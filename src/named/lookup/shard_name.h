@@ -46,7 +46,7 @@ BfShardName bf_parse_shard_name(const char *name);
 static inline bool
 bf_takes_a_share(const BfShardName *shard, BfFamily family)
 {
-	return shard->count > 1 && shard->family == family;
+	return shard->count > 1 && bf_families_match(shard->family, family);
 }
 
 /* Raises an error if the key belongs on another shard than this one. */

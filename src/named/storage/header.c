@@ -13,6 +13,7 @@ bf_named_handle(Relation relation)
 
 	named->relation = relation;
 	named->relied_on = InvalidXLogRecPtr;
+	named->column_family = BF_FAMILY_NONE;
 	named->layout.status = BF_STATUS_MISSING;
 	named->layout.generation = 0;
 	named->layout.traits = (BfTraits){0};
@@ -121,6 +122,9 @@ read_ready(BfNamed *named)
 				errmsg("filter \"%s\" is incomplete", name),
 				errdetail("A restore of its rows is under way, or has stopped before the last."),
 				errhint("Restore its data again, or drop it."));
+	/* Release 1.1 recorded char(n) keys as text, but an index's column shows what they were. */
+	if (bf_families_match(named->layout.filter.family, named->column_family))
+		named->layout.filter.family = named->column_family;
 }
 
 static bool
@@ -281,24 +285,35 @@ bf_unlock_layout(BfNamed *named, LOCKMODE mode)
 	UnlockTuple(named->relation, &layout_row, mode);
 }
 
+/* Whether keys of this family suit the filter, and its header does not yet account for them. */
+static bool
+must_record_family(const BfLayout *layout, BfFamily family)
+{
+	BfFamily wanted = bf_layout_family(layout);
+
+	return (wanted == BF_FAMILY_NONE || bf_families_match(wanted, family)) &&
+		   bf_join_families(layout->filter.family, family) != layout->filter.family;
+}
+
 void
 bf_header_set_family(BfNamed *named, BfFamily family)
 {
 	BfLayout *layout = &named->layout;
-	BfFamily wanted = bf_layout_family(layout);
 
-	if (layout->filter.family == BF_FAMILY_NONE && (wanted == BF_FAMILY_NONE || wanted == family))
+	if (likely(layout->filter.family == family))
+		return;
+	if (must_record_family(layout, family))
 	{
 		bf_lock_layout(named, ExclusiveLock);
-		if (bf_layout_family(layout) == wanted && layout->filter.family == BF_FAMILY_NONE)
+		if (must_record_family(layout, family))
 		{
-			layout->filter.family = family;
+			layout->filter.family = bf_join_families(layout->filter.family, family);
 			layout->fingerprint = bf_fingerprint(layout);
 			bf_header_write(named);
 		}
 		bf_unlock_layout(named, ExclusiveLock);
 	}
-	if (layout->filter.family != family)
+	if (!bf_families_match(layout->filter.family, family))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("filter \"%s\" holds %s keys, not %s keys",
 					   RelationGetRelationName(named->relation),

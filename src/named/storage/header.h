@@ -24,8 +24,9 @@
 typedef struct BfNamed
 {
 	Relation relation;
-	XLogRecPtr relied_on; /* the newest record that an add's answers depend on */
-	BfLayout layout;      /* as last read or written */
+	XLogRecPtr relied_on;   /* the newest record that an add's answers depend on */
+	BfFamily column_family; /* for an index, that of its column */
+	BfLayout layout;        /* as last read or written */
 } BfNamed;
 
 /* Reads the clock, but only for a filter whose keys expire. */
@@ -78,7 +79,7 @@ bf_lock_layout(BfNamed *named, LOCKMODE mode)
 	bf_header_refresh(named);
 }
 
-/* Gives a filter that has no key family this one. Raises if it has another. */
+/* Records that the filter takes keys of this family. Raises if it holds another sort. */
 void bf_header_set_family(BfNamed *named, BfFamily family);
 
 #endif

@@ -55,10 +55,12 @@ unite_header(BfNamed *named, const BfLayout *source)
 		refuse_union(named, "it is from a filter that had lost its keys");
 	/* The fingerprint leaves out the shape of a row key, so only the header can show this. */
 	if (source->filter.family != BF_FAMILY_NONE &&
-		source->filter.family != named->layout.filter.family)
+		!bf_families_match(source->filter.family, named->layout.filter.family))
 		refuse_union(named, "it is from a filter with another key type");
 	if (source->filter.layer_count > named->layout.filter.layer_count)
 		refuse_union(named, "it is from a filter with more layers");
+	if (source->filter.family != BF_FAMILY_NONE)
+		bf_header_set_family(named, source->filter.family);
 	if (bf_growth_of(&named->layout)->has_one_layer)
 		bf_room_finish_union(named);
 }
@@ -153,7 +155,7 @@ keep_traits(const BfNamed *named, BfLayout *source)
 
 	if (named->layout.ttl != source->ttl ||
 		(own->declared_family != BF_FAMILY_NONE && family != BF_FAMILY_NONE &&
-		 family != own->declared_family))
+		 !bf_families_match(family, own->declared_family)))
 	{
 		bf_fail(&error, BF_BAD_ARGUMENT, "it is from a filter with another %s",
 				named->layout.ttl != source->ttl ? "ttl" : "key type");
