@@ -15,7 +15,7 @@ from harness import (
 
 # At an error rate of 0.001, these capacities make 100 MB. Parquet rounds up to 128 MiB.
 LARGE_CAPACITY = 55_700_000
-FORMATS = ["guava", "spark", "parquet", "pybloom", "redis"]
+FORMATS = ["guava", "spark", "parquet", "pybloom3", "redis"]
 # pybloom's time is that of its MD5 or SHA digests.
 PROBED_FORMATS = ["guava", "spark", "parquet", "redis"]
 PROBES = 500_000

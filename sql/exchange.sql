@@ -1,11 +1,12 @@
 -- Other systems' filters as ordinary values.
 CREATE TABLE formats AS
-SELECT unnest(ARRAY['guava', 'spark', 'parquet', 'pybloom', 'pybloom4', 'redis']) AS format;
+SELECT unnest(ARRAY['guava', 'spark', 'spark_v2', 'parquet', 'pybloom3', 'pybloom4', 'redis']) AS format;
 
 CREATE FUNCTION reimport(f bloomfilter, key_type regtype) RETURNS bloomfilter
 RETURN CASE (bf_info(f)).kind
   WHEN 'redis' THEN (SELECT bf_import_redis(array_agg(iterator), array_agg(data), key_type)
                      FROM bf_export_redis(f))
+  WHEN 'pybloom' THEN bf_import('pybloom3', bf_export(f), key_type)
   ELSE bf_import((bf_info(f)).kind, bf_export(f), key_type) END;
 
 CREATE FUNCTION numbers(first int, last int) RETURNS int[]
@@ -17,7 +18,7 @@ FROM formats, bf_info(bf_create_for(upper(format), 1000, 0.01, 'text'));
 
 -- Where the arithmetic has an edge: Guava's newer k, and pybloom's inexact logarithm.
 SELECT (bf_info(bf_create_for('guava', 1, 0.08, 'text'))).hashes AS guava,
-       (bf_info(bf_create_for('pybloom', 1, 2 ^ -29.0::float8, 'text'))).hashes AS pybloom,
+       (bf_info(bf_create_for('pybloom3', 1, 2 ^ -29.0::float8, 'text'))).hashes AS pybloom,
        bf_create_for('redis', 9, 0.9, 'text') = bf_create_for('redis', 9, 0.25, 'text') AS capped;
 
 -- Guava takes a capacity of 0 as 1.
@@ -59,10 +60,10 @@ FROM formats, bf_create_for(format, 1000, 0.001, 'int4') empty,
      bf_add_all(empty, numbers(1, 500)) a, bf_add_all(empty, numbers(251, 750)) b;
 SELECT (bf_create_for('guava', 10, 0.01, 'int4') || 1) | (bf_create_for('spark', 10, 0.01, 'int4') || 1);
 SELECT f | f FROM bf_add_all(bf_create_for('redis', 10, 0.01, 'int4'), numbers(1, 50)) f;
-SELECT f | f FROM bf_add(bf_create_for('pybloom', 10, 0.01, 'int4', 2), 1) f;
+SELECT f | f FROM bf_add(bf_create_for('pybloom3', 10, 0.01, 'int4', 2), 1) f;
 
 -- The item count in an export counts each key once.
-SELECT substr(bf_export(bf_add_all(bf_create_for('pybloom', 9, 1e-6, 'int4'), '{1,2,1,3}'::int[])),
+SELECT substr(bf_export(bf_add_all(bf_create_for('pybloom3', 9, 1e-6, 'int4'), '{1,2,1,3}'::int[])),
               33, 8) AS pybloom,
        (SELECT substr(data, 1, 8) FROM bf_export_redis(
           bf_add_all(bf_create_for('redis', 9, 1e-6, 'int4'), '{1,2,1,3}'::int[])) LIMIT 1) AS redis;
@@ -70,24 +71,24 @@ SELECT substr(bf_export(bf_add_all(bf_create_for('pybloom', 9, 1e-6, 'int4'), '{
 -- Growth, from a scalable pybloom filter that has no layer yet too.
 SELECT format, expansion, (bf_info(empty)).layers AS at_first, info.layers, info.capacity,
        bf_contains_all(f, numbers(1, 1000)) AS members, reimport(f, 'int4') = f AS same
-FROM (VALUES ('pybloom', 2), ('pybloom4', 4), ('redis', 1), ('redis', 4)) cases(format, expansion),
+FROM (VALUES ('pybloom3', 2), ('pybloom4', 4), ('redis', 1), ('redis', 4)) cases(format, expansion),
      reimport(bf_create_for(format, 100, 0.001, 'int4', expansion), 'int4') empty,
      bf_add_all(empty, numbers(1, 1000)) f, bf_info(f) info;
 SELECT length(bf_export(f)), f @> 1 AS found, bf_cardinality(f),
        f | bf_add(f, 1) = bf_add(f, 1) AS unites
-FROM bf_create_for('pybloom', 100, 0.001, 'int4', 2) f;
+FROM bf_create_for('pybloom3', 100, 0.001, 'int4', 2) f;
 
 -- A filter that cannot grow refuses the key that its origin would, but not one that it holds.
-SELECT bf_cardinality(bf_add_all(bf_create_for('pybloom', 10, 1e-6, 'int4'), numbers(1, 11)) || 1);
-SELECT bf_add_all(bf_create_for('pybloom', 10, 1e-6, 'int4'), numbers(1, 12));
+SELECT bf_cardinality(bf_add_all(bf_create_for('pybloom3', 10, 1e-6, 'int4'), numbers(1, 11)) || 1);
+SELECT bf_add_all(bf_create_for('pybloom3', 10, 1e-6, 'int4'), numbers(1, 12));
 SELECT bf_cardinality(bf_add_all(bf_create_for('redis', 10, 1e-6, 'int4', 0), numbers(1, 10)) || 1);
 SELECT bf_add_all(bf_create_for('redis', 10, 1e-6, 'int4', 0), numbers(1, 11));
 SELECT bf_add_all(bf_create_for('redis', 1, 1e-300, 'int4', 1), numbers(1, 100));
 SELECT bf_add_all(bf_create_for('redis', 30000, 0.001, 'int4', 32768), numbers(1, 31000));
 
 -- pybloom's bytes keys are added in Python's printed form, and found in either form.
-SELECT printed, bf_export(bf_create_for('pybloom', 9, 0.001, 'bytea') || key)
-                = bf_export(bf_create_for('pybloom', 9, 0.001, 'text') || printed) AS same
+SELECT printed, bf_export(bf_create_for('pybloom3', 9, 0.001, 'bytea') || key)
+                = bf_export(bf_create_for('pybloom3', 9, 0.001, 'text') || printed) AS same
 FROM (VALUES ('\x'::bytea, $$b''$$), ('ab', $$b'ab'$$), ('\x27', $$b"'"$$),
              ('\x2722', $$b'\'"'$$), ('\x00090a0d5c7fff', $$b'\x00\t\n\r\\\x7f\xff'$$))
      keys(key, printed);
@@ -96,7 +97,7 @@ SELECT format, raw @> 'ab'::bytea AS raw, raw @> 'cd'::bytea AS absent,
        bf_import(format, bf_export(raw || 'ab'::bytea), 'text') @> $$b'ab'$$ AS printed_once_added,
        bf_import(format, bf_export(empty || ('\x' || repeat('ff', 999))::bytea), 'text')
          @> ($$b'$$ || repeat('\xff', 999) || $$'$$) AS long
-FROM unnest(ARRAY['pybloom', 'pybloom4']) format, bf_create_for(format, 99, 0.01, 'bytea') empty,
+FROM unnest(ARRAY['pybloom3', 'pybloom4']) format, bf_create_for(format, 99, 0.01, 'bytea') empty,
      bf_import(format, bf_export(bf_create_for(format, 99, 0.01, 'text') || 'ab'), 'bytea') raw;
 RESET client_min_messages;
 

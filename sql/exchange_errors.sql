@@ -24,7 +24,7 @@ CREATE FUNCTION patch(data bytea, start int, bytes bytea) RETURNS bytea
 RETURN overlay(data PLACING bytes FROM start + 1);
 
 CREATE FUNCTION sample(name text, expansion int DEFAULT 0) RETURNS bytea
-RETURN bf_export(bf_create_for(name, 1, 0.01, 'text', expansion) || 'a' || 'b');
+RETURN bf_export(bf_create_for(regexp_replace(name, '^pybloom$', 'pybloom3'), 1, 0.01, 'text', expansion) || 'a' || 'b');
 
 -- Arguments
 SELECT error_of(call) FROM unnest(ARRAY[

@@ -11,7 +11,9 @@ CREATE TABLE probes (file text, line int, key text, added bool, answer bool);
 CREATE TABLE origins AS
 SELECT split_part(file, '.', 1) AS name, capacity, error_rate, other,
        CASE WHEN system = 'redisbloom' THEN 'redis'
-            WHEN version LIKE 'pybloom_live 4%' THEN 'pybloom4' ELSE system END AS format,
+            WHEN version LIKE 'pybloom_live 4%' THEN 'pybloom4'
+            WHEN system = 'pybloom' THEN 'pybloom3'
+            WHEN other LIKE 'form=V2%' THEN 'spark_v2' ELSE system END AS format,
        CASE type WHEN 'string' THEN 'text' WHEN 'bytes_hex' THEN 'bytea'
                  WHEN 'int32' THEN 'int4' ELSE 'int8' END::regtype AS key_type,
        iterators, chunks, keys, answers, members
@@ -47,7 +49,7 @@ SELECT format, count(*) AS filters,
        count(*) FILTER (WHERE answers_of(f, key_type, keys) = answers) AS same_answers,
        count(*) FILTER (WHERE answers_of(f::text::bloomfilter, key_type, keys) = answers) AS as_text,
        count(*) FILTER (WHERE chunks_of(f, format) = chunks) AS same_export,
-       count(*) FILTER (WHERE (bf_info(f)).kind = format) AS same_kind
+       count(*) FILTER (WHERE starts_with(format, (bf_info(f)).kind)) AS same_kind
 FROM filters GROUP BY format ORDER BY format;
 
 SELECT name, length(chunks[1]) AS header, length((chunks_of(f, format))[1]) AS new_header,

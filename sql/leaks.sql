@@ -43,7 +43,7 @@ SELECT expression, leaks.* FROM unnest(ARRAY[
     '(SELECT bf_agg(j) || i FROM generate_series(i, i + 3) j)',
     '(SELECT bf_union_agg(f || j) FROM generate_series(i, i + 1) j)',
     $$bf_import('guava', bf_export(bf_create_classic(640, 3) || i), 'int8')$$,
-    $$bf_create_for('pybloom', 10, 0.01, 'int8') || i$$,
+    $$bf_create_for('pybloom3', 10, 0.01, 'int8') || i$$,
     $$bf.add('leak_test', i)$$, $$bf.mexists('leak_test', ARRAY[i, -i])$$]) expression,
     leaks(expression);
 

@@ -25,7 +25,7 @@ check_expansion(const BfFormat *format, int32_t expansion, BfError *error)
 		return true;
 	bf_fail(error, BF_BAD_ARGUMENT, "expansion must be 0 for a %s filter, not %d",
 			format->kind.name, (int) expansion);
-	return bf_hint(error, "Only pybloom, pybloom4 and redis filters can grow.");
+	return bf_hint(error, "Only pybloom and redis filters can grow.");
 }
 
 bool

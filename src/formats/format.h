@@ -19,6 +19,7 @@ typedef struct BfForeignRequest
 	double error_rate;
 	bool sets_expansion; /* otherwise the origin's default applies */
 	int32_t expansion;   /* 0 for a filter that never grows */
+	bool is_spark_v2;    /* otherwise version 1, which every release of Spark reads */
 } BfForeignRequest;
 
 typedef struct BfFormat
@@ -53,6 +54,9 @@ bool bf_format_create(const BfFormat *format, const BfForeignRequest *request, B
 
 /* The same for a Guava filter with a given number of bits and hashes, the textbook's m and k. */
 bool bf_classic_create(int64_t bits, int32_t hashes, BfFilter *filter, BfError *error);
+
+/* Whether pybloom 3 and 4 hash differently in a layer that this filter has, or would grow. */
+bool bf_pybloom_versions_differ(const BfFilter *filter);
 
 /* Reads the origin's bytes. The layers point into `input`, and must not be written to. */
 bool bf_format_read(const BfFormat *format, BfBytes input, BfFilter *filter, BfError *error);

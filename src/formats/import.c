@@ -71,8 +71,8 @@ explain_other_format(BfBytes input, BfFilter *scratch, BfError *error)
 		if (*format == &bf_redis_format)
 			return explain(error, "the header of a redis filter", SCANDUMP);
 		bf_detail(error, "The data looks like a %s filter.", name);
-		bf_hint(error, "Use bf_import() with the format '%s'%s.", name,
-				*format == &bf_pybloom_format ? ", or 'pybloom4' from version 4.0 on" : "");
+		bf_hint(error, "Use bf_import() with the format '%s%s'.", name,
+				*format == &bf_pybloom_format ? "3', or from version 4.0 on 'pybloom4" : "");
 		return true;
 	}
 	return bf_decode(input, bf_kind_by_id, scratch, &ignored) &&

@@ -112,6 +112,30 @@ size_next_layer(const BfFilter *filter, BfLayer *next, BfError *error)
 					  newest->error_rate * ratio, next, error);
 }
 
+bool
+bf_pybloom_versions_differ(const BfFilter *filter)
+{
+	BfFilter grown = *filter;
+	BfLayer next;
+	BfError ignored;
+
+	for (int i = 0; i < filter->layer_count; i++)
+		if (bf_pybloom3_digest(&filter->layers[i]) == BF_MD5)
+			return true;
+
+	/* Each layer's size follows from the one before, so we keep only the newest. */
+	for (int i = filter->layer_count; i < BF_MAX_LAYERS && filter->expansion != 0; i++)
+	{
+		if (!size_next_layer(&grown, &next, &ignored))
+			break;
+		if (bf_pybloom3_digest(&next) == BF_MD5)
+			return true;
+		grown.layers = &next;
+		grown.layer_count = 1;
+	}
+	return false;
+}
+
 static BfRoom
 pybloom_make_room(const BfFilter *filter, BfLayer *next, BfError *error)
 {
@@ -255,6 +279,9 @@ pybloom_write(const BfFilter *filter, BfWriter *writer)
 		.can_grow = true, .size = pybloom_size, .read = pybloom_read, .write = pybloom_write,      \
 	}
 
-/* The two formats differ only in the digest that they use for layers with few hashes. */
+/*
+ * The two formats differ only in the digest that they use for layers with few hashes. The first is
+ * also what users call pybloom3.
+ */
 const BfFormat bf_pybloom_format = PYBLOOM_FORMAT(BF_KIND_PYBLOOM, "pybloom");
 const BfFormat bf_pybloom4_format = PYBLOOM_FORMAT(BF_KIND_PYBLOOM4, "pybloom4");

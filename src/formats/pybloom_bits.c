@@ -7,7 +7,6 @@
  */
 #include "formats/pybloom_bits.h"
 
-#include "formats/digest.h"
 #include "formats/integer_keys.h"
 #include "formats/modulus.h"
 #include "formats/xxh.h"
@@ -40,21 +39,28 @@ typedef struct Positions
 
 /* Returns how many bytes of a digest are used to pick one bit. */
 static size_t
-number_width(const BfLayer *layer)
+width_for(uint64_t slice_bits)
 {
-	uint64_t slice_bits = layer->derived[BF_DERIVED_MODULUS];
-
 	return slice_bits < UINT64_C(1) << 15 ? 2 : slice_bits < UINT64_C(1) << 31 ? 4 : 8;
+}
+
+BfDigest
+bf_pybloom3_digest(const BfLayer *layer)
+{
+	size_t needed = layer->hashes * width_for(layer->bits / layer->hashes);
+	BfDigest digest = BF_MD5;
+
+	while (digest < BF_SHA512 && digest_sizes[digest] < needed)
+		digest++;
+	return digest;
 }
 
 void
 bf_pybloom_prepare_layer(const BfFilter *filter, BfLayer *layer)
 {
-	BfDigest digest = BF_MD5;
+	BfDigest digest = bf_pybloom3_digest(layer);
 
 	bf_set_modulus(layer, layer->bits / layer->hashes);
-	while (digest < BF_SHA512 && digest_sizes[digest] < layer->hashes * number_width(layer))
-		digest++;
 	if (digest == BF_MD5 && filter->kind->id == BF_KIND_PYBLOOM4)
 		digest = XXH3_128;
 	layer->derived[BF_DERIVED_RULE] = digest;
@@ -177,7 +183,7 @@ static bool
 next_position(Positions *positions, uint64_t *bit)
 {
 	const BfLayer *layer = positions->layer;
-	size_t width = number_width(layer);
+	size_t width = width_for(layer->derived[BF_DERIVED_MODULUS]);
 	/* Only SHA-512, the largest digest, ever needs a second block. */
 	size_t offset = positions->slice * width % BF_MAX_DIGEST_SIZE;
 	const uint8_t *from = positions->block + offset;

@@ -6,6 +6,10 @@
 #define BF_FORMATS_PYBLOOM_BITS_H
 
 #include "core/filter.h"
+#include "formats/digest.h"
+
+/* Returns the digest that a layer has before version 4.0. Later versions replace only MD5. */
+BfDigest bf_pybloom3_digest(const BfLayer *layer);
 
 void bf_pybloom_prepare_layer(const BfFilter *filter, BfLayer *layer);
 

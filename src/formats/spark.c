@@ -82,8 +82,7 @@ spark_size(BfFilter *filter, const BfForeignRequest *request, BfError *error)
 {
 	double bits = bf_java_raw_bits(request);
 
-	/* Every release of Spark reads this version. */
-	filter->variant = VERSION_1;
+	filter->variant = request->is_spark_v2 ? VERSION_2 : VERSION_1;
 	return bf_java_size(filter, bits, round(bits / (double) request->capacity * log(2)),
 						BF_MAX_FOREIGN_HASHES, error);
 }

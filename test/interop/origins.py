@@ -57,7 +57,7 @@ def java_origin(name):
 
 
 class Pybloom:
-    format = "pybloom4" if hasattr(pybloom_live.pybloom, "xxhash") else "pybloom"
+    format = "pybloom4" if hasattr(pybloom_live.pybloom, "xxhash") else "pybloom3"
 
     def build(self, case, keys):
         if case.expansion:

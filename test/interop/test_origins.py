@@ -91,12 +91,6 @@ class Origins(unittest.TestCase):
         if (origin.format, case.key_type) != ("parquet", "bytea"):
             self.check_answers(origin, case, theirs, keys)
         self.assertEqual(exported(origin, imported(origin, case, theirs)), theirs)
-        if origin.format == "spark":
-            # A recent Spark makes V2, which is four bytes longer than the V1 made here.
-            self.check_answers(origin, case, ours, keys)
-            self.assertIn(len(theirs[0][1]) - len(ours[0][1]), (0, 4))
-            empty = imported(origin, case, origin.build(case, []))
-            ours = exported(origin, f"bf_add_all({empty}, {members})")
         self.assertEqual(ours, theirs)
 
     def check_origin(self, origin, shapes):
@@ -112,6 +106,9 @@ class Origins(unittest.TestCase):
     @unittest.skipUnless(classpath_of("Spark"), "SPARK_CLASSPATH is not set")
     def test_spark(self):
         with java_origin("Spark") as origin:
+            # The fourth byte of a filter is its version, which is 2 from Spark 4.1 on.
+            if origin.build(Case("int8", 1, 0.1, 0), [])[0][1][3] == 2:
+                origin.format = "spark_v2"
             self.check_origin(origin, [(400, 0.1, 0), (100, 1e-4, 0), (30000, 1e-20, 0)])
 
     def test_pybloom(self):

@@ -18,20 +18,45 @@
 /* An error shows only this much of an unknown name, which may really be misplaced filter data. */
 #define MAX_SHOWN_NAME 64
 
+static bool
+is_named(const text *argument, const char *name)
+{
+	return strlen(name) == VARSIZE_ANY_EXHDR(argument) &&
+		   pg_strncasecmp(name, VARDATA_ANY(argument), strlen(name)) == 0;
+}
+
 static const BfFormat *
 format_named(const text *argument)
 {
 	const char *name = VARDATA_ANY(argument);
 	int length = VARSIZE_ANY_EXHDR(argument);
 
+	if (is_named(argument, "pybloom3"))
+		return &bf_pybloom_format;
+	if (is_named(argument, "spark_v2"))
+		return &bf_spark_format;
 	for (const BfFormat *const *format = bf_formats; *format != NULL; format++)
-		if (strlen((*format)->kind.name) == (size_t) length &&
-			pg_strncasecmp((*format)->kind.name, name, length) == 0)
+		if (is_named(argument, (*format)->kind.name))
 			return *format;
 
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unknown format \"%.*s\"", pg_mbcliplen(name, length, MAX_SHOWN_NAME), name),
-			errhint("Use guava, spark, parquet, pybloom (before version 4.0), pybloom4 or redis."));
+			errhint("Use guava, spark, spark_v2, parquet, pybloom3 (before version 4.0), pybloom4 "
+					"or redis."));
+}
+
+/* A file does not say which version of pybloom it is for, and the wrong one finds almost no key. */
+static void
+require_pybloom_version(const text *format, const BfFilter *filter)
+{
+	if (is_named(format, "pybloom") && bf_pybloom_versions_differ(filter))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("format \"pybloom\" is ambiguous for this filter: name pybloom3 or pybloom4"),
+			errdetail("At its error rate of %g, pybloom's versions hash keys differently.",
+					  filter->error_rate),
+			errhint("Use pybloom4 for pybloom_live 4.0 or later, and pybloom3 for any earlier "
+					"version. \"pip show pybloom_live\" tells which you have."));
 }
 
 static void
@@ -123,6 +148,7 @@ bf_create_for(PG_FUNCTION_ARGS)
 		.error_rate = PG_GETARG_FLOAT8(2),
 		.sets_expansion = PG_NARGS() > 4,
 		.expansion = PG_NARGS() > 4 ? PG_GETARG_INT32(4) : 0,
+		.is_spark_v2 = is_named(PG_GETARG_TEXT_PP(0), "spark_v2"),
 	};
 	BfLayer layer;
 	BfFilter filter = {.family = bf_foreign_family(PG_GETARG_OID(3)), .layers = &layer};
@@ -130,6 +156,7 @@ bf_create_for(PG_FUNCTION_ARGS)
 
 	if (!bf_format_create(format, &request, &filter, &error))
 		bf_raise(&error);
+	require_pybloom_version(PG_GETARG_TEXT_PP(0), &filter);
 	return bf_flat_datum(&filter);
 }
 
@@ -148,6 +175,7 @@ bf_import(PG_FUNCTION_ARGS)
 
 	if (!bf_format_import(format, input, &filter, &error))
 		bf_raise(&error);
+	require_pybloom_version(PG_GETARG_TEXT_PP(0), &filter);
 
 	Datum result = bf_flat_datum(&filter);
 
