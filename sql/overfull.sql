@@ -141,8 +141,7 @@ SELECT empty, numbers(1000 * id, 1000 * id + capacity - 1) AS keys, capacity
 FROM (SELECT row_number() OVER (ORDER BY kind, capacity, rate, trial)::int AS id, capacity, empty(kind, capacity, rate)
       FROM kinds, unnest('{1, 2, 3, 4, 5, 7, 10, 15, 25, 40, 100}'::int[]) AS capacity,
            unnest('{0.99, 0.75, 0.5, 0.35, 0.17, 0.1, 0.01, 0.001, 1e-6, 1e-12}'::float8[]) AS rate,
-           generate_series(1, 20) AS trial
-      WHERE kind <> 'parquet' OR rate <= 0.5) AS cases;
+           generate_series(1, 20) AS trial) AS cases;
 SELECT count(*), bool_and(bf_contains_all(whole, keys)) AS added,
        bool_and(bf_contains_all(one_by_one(empty, keys), keys)) AS one_by_one,
        bool_and(bf_contains_all(bf_add_all(whole, keys || keys) || keys[1], keys)) AS repeated,

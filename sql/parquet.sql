@@ -29,7 +29,8 @@ WHERE name LIKE 'types%'
 GROUP BY 1, 2 ORDER BY 1, 2;
 SELECT name, column_name, key AS lost FROM chunks JOIN keys USING (column_name)
 WHERE name LIKE 'types%' AND NOT (holds(filter, key, type) AND filter @> key);
-SELECT name, column_name AS has_no_filter FROM chunks WHERE name LIKE 'types%' AND filter IS NULL;
+SELECT name, column_name AS has_no_filter FROM chunks, bf_info(filter)
+WHERE name LIKE 'types%' AND key_type = 'any';
 
 -- A file with converted types alone and no filter lengths gives the same filters. Only these
 -- differ: an old timestamp is in UTC, and the other types have no converted type. The bits
@@ -89,7 +90,7 @@ FROM chunks WHERE name = 'infinite' ORDER BY ordinality;
 SELECT name, row_group, column_name, row_count, (bf_info(filter)).key_type,
        ARRAY(SELECT key FROM unnest('{1, 2, 3, 7, 8, 1.5, x, z, p, q, r, k, l}'::text[]) key
              WHERE CASE WHEN key_type = 'text' OR key ~ '\d' THEN filter @> key END)
-FROM chunks LEFT JOIN bf_info(filter) ON true WHERE name LIKE 'nested%' ORDER BY name, ordinality;
+FROM chunks, bf_info(filter) WHERE name LIKE 'nested%' ORDER BY name, ordinality;
 
 -- Bytes of a name that are no UTF-8 are escaped.
 SELECT left(column_name, 10), length(column_name), filter @> (ordinality - 1)
@@ -99,16 +100,10 @@ FROM chunks WHERE name = 'names' ORDER BY ordinality;
 SELECT name, column_name, row_count, filter @> ordinality FROM chunks WHERE name LIKE 'odd%'
 ORDER BY name, ordinality;
 
--- Enums are text. The other types import, but cannot be probed.
-SELECT name, column_name, key_type, CASE key_type WHEN 'text' THEN filter @> 'red' END
+-- Enums are text. The other types cannot be hashed, so their filters find every key.
+SELECT name, column_name, key_type, filter @> '1.28', filter @> CASE key_type WHEN 'text' THEN 'red' END
 FROM chunks, bf_info(filter) WHERE name = 'annotated' OR name LIKE 'others%' ORDER BY name, ordinality;
-SELECT filter_of('others_duckdb', 'time') @> '12:00'::time;
 \set VERBOSITY terse
-SELECT filter_of('others_duckdb', 'json') @> '{}';
-SELECT bf_contains_any(filter_of('others_duckdb', 'interval'), '{1 day}'::interval[]);
-SELECT filter_of('others_pyarrow', 'int96') @> '1970-01-01'::timestamp;
-SELECT filter_of('annotated', 'padded_decimal') @> 0;
-SELECT filter_of('annotated', 'future') || '\x00'::bytea;
 
 -- A key of another type is an error, and so is text that depends on a setting.
 SELECT filter_of('types_duckdb', 'date') @> 0;
@@ -148,7 +143,7 @@ SELECT filter_of('legacy', 'timestamp_us') = filter_of('types_pyarrow', 'timesta
 -- An index gives the scan's rows, for every type, for NaN and -0, and across units and scales.
 CREATE TABLE indexed AS
 SELECT row_number() OVER () AS id, column_name, filter FROM chunks
-WHERE filter IS NOT NULL AND (name LIKE 'types%' OR name = 'floats');
+WHERE name LIKE 'types%' OR name = 'floats';
 CREATE INDEX indexed_filters ON indexed USING bf_slices (filter);
 CREATE FUNCTION rows_with(key text, type regtype, col text, uses_index bool) RETURNS bigint[]
 LANGUAGE plpgsql AS $$

@@ -15,7 +15,9 @@ EXCEPTION WHEN OTHERS THEN
     RETURN concat_ws(E'\n  ', SQLSTATE || ' ' || SQLERRM, nullif(detail, ''), nullif(hint, ''));
 END $$;
 
-SELECT name, outcome(file) FROM files WHERE name LIKE 'bad%' ORDER BY name;
+-- In the two that are left out, only a filter is bad.
+SELECT name, outcome(file) FROM files
+WHERE name LIKE 'bad%' AND name NOT IN ('bad_header', 'bad_length') ORDER BY name;
 
 -- A file that has lost its end, its front or its middle, wherever the cut is.
 SELECT file AS whole, length(file) AS size FROM files WHERE name = 'nested_duckdb' \gset

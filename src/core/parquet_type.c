@@ -32,10 +32,10 @@ bf_is_valid_parquet_type(uint64_t detail)
 			return is_word && type.scale <= BF_MAX_DECIMAL_DIGITS;
 		case BF_PARQUET_BYTES_DECIMAL:
 			return type.size <= BF_MAX_DECIMAL_SIZE && type.scale <= BF_MAX_DECIMAL_DIGITS;
+		case BF_PARQUET_STAND_IN:
+			return (type.size == 0 || bf_is_unsupported_type(type.size)) && type.scale == 0;
 		default:
-			return type.logical >= BF_PARQUET_UNKNOWN &&
-				   type.logical <= BF_PARQUET_IRREGULAR_DECIMAL && type.size == 0 &&
-				   type.scale == 0;
+			return bf_is_unsupported_type(type.logical) && type.size == 0 && type.scale == 0;
 	}
 }
 
@@ -68,6 +68,12 @@ bf_parquet_type_name(uint64_t detail, char *buffer, size_t room)
 				(void) snprintf(buffer, room, "decimal(scale %d, bytes)", type.scale);
 			else
 				(void) snprintf(buffer, room, "decimal(scale %d, %d-byte)", type.scale, type.size);
+			break;
+		case BF_PARQUET_STAND_IN:
+			if (type.size == 0)
+				return "any";
+			(void) snprintf(buffer, room, "unsupported (%s)",
+							unsupported_names[type.size - BF_PARQUET_UNKNOWN]);
 			break;
 		default:
 			(void) snprintf(buffer, room, "unsupported (%s)",

@@ -32,7 +32,10 @@ typedef enum BfParquetLogical
 	 */
 	BF_PARQUET_STAND_IN = 9,
 
-	/* The rest cannot be probed. They are told apart so that the error can name the type. */
+	/*
+	 * We cannot hash the rest, so their chunks get a stand-in. Release 1.1 stored such a chunk's
+	 * own filter under these numbers, and it must still open.
+	 */
 	BF_PARQUET_UNKNOWN = 64,
 	BF_PARQUET_BOOLEAN = 65,
 	BF_PARQUET_TIME = 66,
@@ -42,6 +45,12 @@ typedef enum BfParquetLogical
 	BF_PARQUET_BSON = 70,
 	BF_PARQUET_IRREGULAR_DECIMAL = 71, /* too large, or padded to a length that we cannot know */
 } BfParquetLogical;
+
+static inline bool
+bf_is_unsupported_type(int logical)
+{
+	return logical >= BF_PARQUET_UNKNOWN && logical <= BF_PARQUET_IRREGULAR_DECIMAL;
+}
 
 typedef struct BfParquetType
 {
@@ -63,7 +72,7 @@ bf_unpack_parquet_type(uint64_t detail)
 	return (BfParquetType){(uint8_t) detail, (uint8_t) (detail >> 8), (uint16_t) (detail >> 16)};
 }
 
-/* Whether a stored detail is one that this release writes. */
+/* Whether a stored detail is one that any release has written. */
 bool bf_is_valid_parquet_type(uint64_t detail);
 
 /* Returns a valid type's name, as bf_info() shows it. It may be written into the buffer. */

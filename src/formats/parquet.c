@@ -41,11 +41,21 @@ static const char *const field_names[] = {NULL, "size", "algorithm", "hash", "co
 static const uint32_t multipliers[BLOCK_WORDS] = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
 												  0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
 
+/* Parquet has no use for the second half of a hash, so that marks the keys that any block holds. */
+enum
+{
+	ORDINARY_KEY,
+	NAN_KEY,      /* a column may hold NaN under too many bit patterns to rule it out */
+	STAND_IN_KEY, /* we cannot tell one such key from another */
+};
+
 static bool
 parquet_prepare(BfFilter *filter, BfError *error)
 {
+	uint64_t max_blocks = bf_is_stand_in_family(filter->family) ? 1 : MAX_BLOCKS;
+
 	return bf_check_has_family(filter, error) &&
-		   bf_check_bare_array(filter, BLOCK_BITS, MAX_BLOCKS, BLOCK_WORDS, error) &&
+		   bf_check_bare_array(filter, BLOCK_BITS, max_blocks, BLOCK_WORDS, error) &&
 		   bf_check_consistent(filter,
 							   filter->layers->hashes == BLOCK_WORDS &&
 								   (filter->variant | filter->extra) == 0,
@@ -77,17 +87,20 @@ float_key(uint64_t bits, size_t size)
 	return (BfKey){.hash = {XXH64(bytes, size, 0), 0}};
 }
 
-/*
- * A column may hold NaN under any of a vast number of bit patterns, so no probe can rule it out.
- * The second half of the hash, which Parquet has no use for, marks that key as always present.
- */
 static BfHash
 parquet_hash(const BfFilter *filter, BfBytes key)
 {
 	uint64_t hash = XXH64(key.data, key.size, 0);
-	size_t size = float_size(filter);
 
-	return (BfHash){hash, size != 0 && hash == float_key(usual_nan(size), size).hash.first};
+	if (!bf_is_parquet_family(filter->family))
+		return (BfHash){hash, ORDINARY_KEY};
+	if (bf_is_stand_in_family(filter->family))
+		return (BfHash){hash, STAND_IN_KEY};
+
+	size_t size = float_size(filter);
+	bool is_nan = size != 0 && hash == float_key(usual_nan(size), size).hash.first;
+
+	return (BfHash){hash, is_nan ? NAN_KEY : ORDINARY_KEY};
 }
 
 BF_INLINE uint64_t
@@ -110,7 +123,7 @@ block_holds(const uint8_t *block, BfHash hash)
 #pragma GCC unroll 8
 	for (size_t i = 0; i < BLOCK_WORDS; i++)
 		missing |= word_mask(hash, i) & ~bf_load32(block + 4 * i);
-	return missing == 0 || hash.second != 0;
+	return missing == 0 || hash.second != ORDINARY_KEY;
 }
 
 static bool
@@ -133,6 +146,8 @@ parquet_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 	BfHash hash = key->hash;
 	uint8_t *block = layer->data + block_offset(layer, hash);
 
+	if (__builtin_expect(hash.second == STAND_IN_KEY, false))
+		memset(block, 0xff, BLOCK_SIZE);
 #pragma GCC unroll 8
 	for (size_t i = 0; i < BLOCK_WORDS; i++)
 		bf_store32(block + 4 * i, bf_load32(block + 4 * i) | word_mask(hash, i));
@@ -152,6 +167,33 @@ bf_parquet_unify_floats(BfFilter *filter)
 		if (parquet_test(filter, filter->layers, &negative))
 			parquet_set(filter, filter->layers, &positive);
 	}
+}
+
+bool
+bf_parquet_has_whole_keys(const BfLayer *layer)
+{
+	for (uint64_t at = 0; at < layer->bits / 8; at += BLOCK_SIZE)
+	{
+		int zero_words = 0;
+
+		for (size_t i = 0; i < BLOCK_WORDS; i++)
+			zero_words += bf_load32(layer->data + at + 4 * i) == 0;
+		if (zero_words % BLOCK_WORDS != 0)
+			return false;
+	}
+	return true;
+}
+
+void
+bf_parquet_stand_in(BfFilter *filter, int unsupported_type, bool finds_keys)
+{
+	static uint8_t full_block[BLOCK_SIZE];
+
+	filter->family = bf_parquet_family(BF_PARQUET_STAND_IN, unsupported_type, 0);
+	bf_format_reset(&bf_parquet_format, filter);
+	*filter->layers = (BfLayer){.bits = BLOCK_BITS, .hashes = BLOCK_WORDS};
+	if (finds_keys)
+		bf_filter_attach(filter, memset(full_block, 0xff, BLOCK_SIZE));
 }
 
 static void
@@ -186,12 +228,13 @@ parquet_current_rate(const BfLayer *layer, uint64_t set_cells)
 
 /*
  * This is Arrow's sizing rule, except that we refuse a size past its limit. Arrow would cap the
- * size and miss the error rate.
+ * size and miss the error rate. We also size a rate above LOOSEST_RATE as that rate, or the filter
+ * would count as overfull within its capacity.
  */
 static bool
 parquet_size(BfFilter *filter, const BfForeignRequest *request, BfError *error)
 {
-	double fill = pow(request->error_rate, 1.0 / BLOCK_WORDS);
+	double fill = pow(fmin(request->error_rate, LOOSEST_RATE), 1.0 / BLOCK_WORDS);
 	double per_key = fill > 1e-8 ? log(1 - fill) : -fill;
 	double needed = trunc(-BLOCK_WORDS * (double) request->capacity / per_key);
 	double bits = BLOCK_BITS;

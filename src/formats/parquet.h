@@ -14,4 +14,13 @@ bool bf_parquet_read_header(BfLayer *layer, BfReader *reader);
  */
 void bf_parquet_unify_floats(BfFilter *filter);
 
+/* A key sets a bit in each word of its block. Returns false if only part of a block has bits. */
+bool bf_parquet_has_whole_keys(const BfLayer *layer);
+
+/*
+ * Makes `filter`, which has room for one layer, a stand-in (see BF_PARQUET_STAND_IN). Its array
+ * must not be written to.
+ */
+void bf_parquet_stand_in(BfFilter *filter, int unsupported_type, bool finds_keys);
+
 #endif

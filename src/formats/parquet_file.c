@@ -37,15 +37,28 @@ enum
 
 	METADATA_TYPE = 1,
 	METADATA_PATH = 3,
+	METADATA_VALUE_COUNT = 5, /* with the nulls */
 	METADATA_STATISTICS = 12,
 	METADATA_FILTER_OFFSET = 14,
 	METADATA_FILTER_LENGTH = 15,
 
 	STATISTICS_OLD_MAX = 1,
 	STATISTICS_OLD_MIN = 2,
+	STATISTICS_NULL_COUNT = 3,
 	STATISTICS_MAX = 5,
 	STATISTICS_MIN = 6,
+	STATISTICS_MAX_IS_EXACT = 7,
+	STATISTICS_MIN_IS_EXACT = 8,
 };
+
+/* What a chunk's metadata says of its values. A count that it does not give is -1. */
+typedef struct Statistics
+{
+	int64_t values;
+	int64_t nulls;
+	BfBytes bounds[2]; /* the largest and the smallest value, or NULL data */
+	bool is_exact[2];  /* a writer may shorten a bound, which is then no value of the chunk */
+} Statistics;
 
 static bool
 refuse_encrypted(BfError *error, const char *detail)
@@ -250,29 +263,62 @@ begin_row_group(BfParquetFile *file)
 	return true;
 }
 
-/*
- * A decimal in a byte array of varying length should take as few bytes as it can, but a writer may
- * pad it. We could not guess the bytes of such a key. The chunk's smallest and largest values show
- * what this writer does.
- */
-static bool
-statistics_show_padding(BfReader *reader)
+/* Statistics are optional, so a field of the wrong type is skipped, as Thrift's own readers do. */
+static void
+read_statistics(BfReader *reader, Statistics *statistics)
 {
-	bool is_padded = false;
-
 	for (BfThriftField field = {0}; bf_thrift_next_field(reader, &field);)
 	{
-		if (field.id == STATISTICS_OLD_MAX || field.id == STATISTICS_OLD_MIN ||
-			field.id == STATISTICS_MAX || field.id == STATISTICS_MIN)
-		{
-			BfBytes value = bf_thrift_binary_field(reader, field);
+		bool is_max = field.id == STATISTICS_OLD_MAX || field.id == STATISTICS_MAX;
+		bool is_min = field.id == STATISTICS_OLD_MIN || field.id == STATISTICS_MIN;
 
-			is_padded |= value.size > 1 && value.data[0] == (value.data[1] < 0x80 ? 0 : 0xff);
-		}
+		if ((is_max || is_min) && field.type == BF_THRIFT_BINARY)
+			statistics->bounds[is_min] = bf_thrift_binary_field(reader, field);
+		else if (field.id == STATISTICS_NULL_COUNT && field.type == BF_THRIFT_I64)
+			statistics->nulls = bf_thrift_integer_field(reader, field);
 		else
 			bf_thrift_skip_field(reader, field);
+		if (field.id == STATISTICS_MAX_IS_EXACT || field.id == STATISTICS_MIN_IS_EXACT)
+			statistics->is_exact[field.id == STATISTICS_MIN_IS_EXACT] =
+				field.type == BF_THRIFT_TRUE;
 	}
-	return is_padded;
+}
+
+static bool
+is_shortest_decimal(BfBytes value)
+{
+	return value.size == 1 ||
+		   (value.size > 1 && value.data[0] != (value.data[1] < 0x80 ? 0 : 0xff));
+}
+
+/*
+ * A decimal in a byte array of varying length should take as few bytes as it can, but a writer may
+ * pad all of them to one length, and we could not guess the bytes of such a key. So the bounds must
+ * rule that out. Two of one length do so only if every value between them needs that length too.
+ */
+static bool
+rule_out_padding(BfBytes max, BfBytes min)
+{
+	return is_shortest_decimal(max) && is_shortest_decimal(min) &&
+		   (max.size != min.size || max.size == 1 || (max.data[0] ^ min.data[0]) < 0x80);
+}
+
+static void
+apply_statistics(BfParquetChunk *chunk, const Statistics *statistics)
+{
+	const BfBytes *bounds = statistics->bounds;
+	BfParquetType type = bf_parquet_type(chunk->family);
+
+	chunk->has_only_nulls |= statistics->values > 0 && statistics->nulls == statistics->values &&
+							 bounds[0].size + bounds[1].size == 0;
+	if (type.logical == BF_PARQUET_BYTES_DECIMAL && type.size == 0 &&
+		!rule_out_padding(bounds[0], bounds[1]))
+		chunk->family = bf_parquet_family(BF_PARQUET_IRREGULAR_DECIMAL, 0, 0);
+
+	/* Writers give a bound of zero the sign that makes it widest, whichever zero the chunk has. */
+	for (int i = 0; i < 2; i++)
+		if (statistics->is_exact[i] && type.logical != BF_PARQUET_FLOAT && !chunk->has_only_nulls)
+			chunk->members[i] = bounds[i];
 }
 
 /* A chunk repeats its column's path. Returns whether the last name in it is this one. */
@@ -293,8 +339,7 @@ static bool
 read_metadata(BfReader *reader, BfParquetChunk *chunk)
 {
 	const BfParquetElement *column = &chunk->column->element;
-	BfParquetType type = bf_parquet_type(column->family);
-	bool may_be_padded = type.logical == BF_PARQUET_BYTES_DECIMAL && type.size == 0;
+	Statistics statistics = {-1, -1, .is_exact = {column->is_integer, column->is_integer}};
 	bool matches = true;
 
 	for (BfThriftField field = {0}; bf_thrift_next_field(reader, &field);)
@@ -303,12 +348,10 @@ read_metadata(BfReader *reader, BfParquetChunk *chunk)
 			matches &= bf_thrift_integer_field(reader, field) == column->physical;
 		else if (field.id == METADATA_PATH)
 			matches &= path_ends_with(reader, field, column->name);
-		else if (field.id == METADATA_STATISTICS && may_be_padded)
-		{
-			bf_thrift_expect(reader, field, BF_THRIFT_STRUCT);
-			if (statistics_show_padding(reader))
-				chunk->family = bf_parquet_family(BF_PARQUET_IRREGULAR_DECIMAL, 0, 0);
-		}
+		else if (field.id == METADATA_VALUE_COUNT && field.type == BF_THRIFT_I64)
+			statistics.values = bf_thrift_integer_field(reader, field);
+		else if (field.id == METADATA_STATISTICS && field.type == BF_THRIFT_STRUCT)
+			read_statistics(reader, &statistics);
 		else if (field.id == METADATA_FILTER_OFFSET)
 		{
 			int64_t offset = bf_thrift_integer_field(reader, field);
@@ -323,6 +366,8 @@ read_metadata(BfReader *reader, BfParquetChunk *chunk)
 		else
 			bf_thrift_skip_field(reader, field);
 	}
+	if (!reader->failed)
+		apply_statistics(chunk, &statistics);
 	return matches;
 }
 
@@ -342,6 +387,7 @@ read_chunk(BfParquetFile *file, BfParquetChunk *chunk)
 		.row_count = file->row_count,
 		.column = file->column,
 		.family = file->column->element.family,
+		.has_only_nulls = file->column->element.is_always_null || file->row_count == 0,
 	};
 
 	for (BfThriftField field = {0}; bf_thrift_next_field(reader, &field);)
@@ -384,50 +430,49 @@ bf_parquet_next_chunk(BfParquetFile *file, BfParquetChunk *chunk)
 	return !file->failed;
 }
 
-static bool
-refuse_overrun(const BfParquetFile *file, const BfParquetChunk *chunk)
+static int
+unsupported_type_of(const BfParquetChunk *chunk)
 {
-	return bf_fail(file->error, BF_BAD_DATA,
-				   INVALID "it is truncated or damaged, because the filter at byte %" PRIu64
-						   " does not end before the footer at byte %" PRIu64,
-				   chunk->filter_offset, file->footer_offset);
+	int logical = bf_parquet_type(chunk->family).logical;
+
+	return bf_is_unsupported_type(logical) ? logical : 0;
 }
 
 bool
 bf_parquet_describe_filter(BfParquetFile *file, BfParquetChunk *chunk, BfFilter *filter)
 {
+	if (!chunk->has_filter)
+		return true;
+
 	bool has_length = chunk->filter_length > 0;
-
-	if (chunk->filter_offset >= file->footer_offset)
-		return refuse_overrun(file, chunk);
-
 	uint64_t room = file->footer_offset - chunk->filter_offset;
 	uint64_t most = has_length ? (uint64_t) chunk->filter_length : room;
 
-	if (most > room)
-		return refuse_overrun(file, chunk);
+	if (chunk->filter_offset >= file->footer_offset || most > room)
+		return bf_fail(file->error, BF_BAD_DATA,
+					   INVALID "it is truncated or damaged, because the filter at byte %" PRIu64
+							   " does not end before the footer at byte %" PRIu64,
+					   chunk->filter_offset, file->footer_offset);
 
 	uint8_t window[HEADER_WINDOW];
+	BfError ignored;
 	BfReader header = {
 		.input = {window, most < HEADER_WINDOW ? most : HEADER_WINDOW},
 		.kind = &bf_parquet_format.kind,
-		.error = file->error,
+		.error = &ignored,
 	};
 
 	file->source->read(file->source, chunk->filter_offset, window, header.input.size);
 	filter->family = chunk->family;
 	bf_format_reset(&bf_parquet_format, filter);
-	if (!bf_parquet_read_header(filter->layers, &header))
-		return false;
 
+	bool is_readable = bf_parquet_read_header(filter->layers, &header);
 	uint64_t length = header.offset + bf_layer_size(filter, filter->layers);
 
-	if (has_length && length != most)
-		return bf_fail(file->error, BF_BAD_DATA,
-					   INVALID "a filter has %" PRIu64 " bytes, but the footer says %" PRIu64,
-					   length, most);
-	if (length > room)
-		return refuse_overrun(file, chunk);
+	chunk->has_filter = is_readable && (has_length ? length == most : length <= room) &&
+						unsupported_type_of(chunk) == 0;
+	if (!chunk->has_filter)
+		return true;
 
 	/* Otherwise a small file could name one filter many times, and fill the disk with copies. */
 	file->filter_bytes += length;
@@ -438,10 +483,30 @@ bf_parquet_describe_filter(BfParquetFile *file, BfParquetChunk *chunk, BfFilter 
 	return bf_filter_prepare(filter, file->error);
 }
 
-void
+bool
 bf_parquet_load_filter(BfParquetFile *file, const BfParquetChunk *chunk, BfFilter *filter)
 {
 	file->source->read(file->source, chunk->array_offset, filter->layers->data,
 					   bf_layer_size(filter, filter->layers));
+	if (bf_filter_is_empty(filter))
+		return chunk->has_only_nulls;
+	for (int i = 0; i < 2; i++)
+	{
+		if (chunk->members[i].data == NULL)
+			continue;
+
+		BfKey member = bf_make_key(filter, chunk->members[i]);
+
+		if (!bf_filter_test(filter, &member))
+			return false;
+	}
 	bf_parquet_unify_floats(filter);
+	return bf_parquet_has_whole_keys(filter->layers);
+}
+
+void
+bf_parquet_replace_filter(const BfParquetChunk *chunk, BfFilter *filter)
+{
+	bf_parquet_stand_in(filter, chunk->has_only_nulls ? 0 : unsupported_type_of(chunk),
+						!chunk->has_only_nulls);
 }

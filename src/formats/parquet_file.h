@@ -62,6 +62,8 @@ typedef struct BfParquetChunk
 	int64_t row_count;
 	const BfParquetNode *column;
 	BfFamily family;
+	bool has_only_nulls; /* false if we cannot tell */
+	BfBytes members[2];  /* values that the statistics show the chunk to hold, or NULL data */
 	bool has_filter;
 	uint64_t filter_offset;
 	int64_t filter_length; /* with its header; 0 or less if the writer did not record it */
@@ -85,11 +87,18 @@ void bf_parquet_write_path(const BfParquetNode *column, uint8_t *path);
 
 /*
  * Reads the header of a chunk's filter, and makes `filter` a prepared filter without its array.
- * The caller points filter->layers at one layer.
+ * The caller points filter->layers at one layer. If we cannot read that header or hash the column's
+ * type, this only clears chunk->has_filter. It fails if the footer does not fit the file.
  */
 bool bf_parquet_describe_filter(BfParquetFile *file, BfParquetChunk *chunk, BfFilter *filter);
 
-/* Fills the array that the caller has since given the filter. */
-void bf_parquet_load_filter(BfParquetFile *file, const BfParquetChunk *chunk, BfFilter *filter);
+/*
+ * Fills the array that the caller has since given the filter. Returns false if those bits cannot be
+ * the filter of the chunk's values.
+ */
+bool bf_parquet_load_filter(BfParquetFile *file, const BfParquetChunk *chunk, BfFilter *filter);
+
+/* Makes `filter` the stand-in for a chunk that has no filter which can be used. */
+void bf_parquet_replace_filter(const BfParquetChunk *chunk, BfFilter *filter);
 
 #endif

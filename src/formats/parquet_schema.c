@@ -48,6 +48,7 @@ enum
 	LOGICAL_TIMESTAMP = 8,
 	LOGICAL_INTERVAL = 9,
 	LOGICAL_INTEGER = 10,
+	LOGICAL_NULL = 11, /* the specification calls it UNKNOWN: every value is null */
 	LOGICAL_JSON = 12,
 	LOGICAL_BSON = 13,
 	LOGICAL_UUID = 14,
@@ -302,6 +303,8 @@ bf_parquet_read_element(BfReader *reader)
 		element.physical = BF_PARQUET_GROUP;
 	if (converted.logical == LOGICAL_DECIMAL)
 		converted = (Annotation){LOGICAL_DECIMAL, scale, precision};
+	element.is_always_null = logical.logical == LOGICAL_NULL;
+	element.is_integer = element.physical == PHYSICAL_INT32 || element.physical == PHYSICAL_INT64;
 	element.family =
 		column_family(element.physical, element.physical == PHYSICAL_FIXED_BYTES ? length : 0,
 					  logical.logical != LOGICAL_ABSENT ? logical : converted);

@@ -17,7 +17,9 @@ typedef struct BfParquetElement
 	BfBytes name;     /* points into the footer, and need not be valid UTF-8 */
 	int64_t physical; /* Parquet's number for it, or BF_PARQUET_GROUP */
 	int64_t children;
-	BfFamily family; /* a type that we do not understand gets one that cannot be probed */
+	BfFamily family; /* a type that we do not understand gets an unsupported one */
+	bool is_integer; /* whether a value is stored as one, as dates and some decimals are too */
+	bool is_always_null;
 } BfParquetElement;
 
 /* Reads a SchemaElement structure. The caller must check reader->failed. */

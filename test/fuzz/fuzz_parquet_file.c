@@ -1,5 +1,6 @@
 /* Whole Parquet files. The seeds are the files in test/vectors/parquet_files. */
 #include "../unit/parquet_in_memory.h"
+#include "core/parquet_family.h"
 #include "exercise.h"
 
 static BfBytes input;
@@ -10,8 +11,15 @@ check_chunk(const BfParquetChunk *chunk, const char *path, const BfFilter *filte
 	REQUIRE(chunk->row_group >= 0 && chunk->row_count >= 0);
 	REQUIRE(bf_family_suits(chunk->family, true) && bf_family_name(chunk->family)[0] != '\0');
 
+	/* No chunk that may have values is ruled out whole, and a stand-in finds even an odd key. */
+	BfKey key = bf_make_key(filter, input);
+
+	REQUIRE(chunk->has_only_nulls || !bf_filter_is_empty(filter));
+	if (bf_is_stand_in_family(filter->family) && !chunk->has_only_nulls)
+		REQUIRE(bf_filter_test(filter, &key));
+
 	/* Using only the first column of a group leaves most of the time to the footer. */
-	if (filter != NULL && chunk->column == chunk->column->parent + 1)
+	if (chunk->column == chunk->column->parent + 1)
 		exercise(filter, input);
 }
 

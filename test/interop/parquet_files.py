@@ -293,6 +293,54 @@ def edited_files():
         yield name, footer.file()
 
 
+def unusable_filters():
+    """Files of the ids 1 to 9, whose filter would rule out some of them."""
+
+    def filter_bits(content):
+        metadata = Footer(content).metadata[0]
+        end = metadata[14][1] + metadata[15][1]
+        return slice(end - metadata[15][1] // 32 * 32, end)
+
+    def with_bits(change, **options):
+        content = bytearray(write_arrow(pa.table({"id": range(1, 10)}), **options))
+        content[filter_bits(content)] = change(content[filter_bits(content)])
+        return bytes(content)
+
+    others = write_arrow(pa.table({"id": range(11, 20)}))
+    yield "unusable_zeros", with_bits(lambda bits: bytes(len(bits)))
+    yield "unusable_half_block", with_bits(lambda bits: bits[:-16] + bytes(16))
+    yield "unusable_other_values", with_bits(
+        lambda _: others[filter_bits(others)], write_statistics=True
+    )
+
+
+def unproven_decimals():
+    """Decimals padded to two bytes, which the bounds hide by needing both, or by being absent."""
+    values = [n.to_bytes(2, signed=True) for n in (-300, 5, 300)]
+    table = pa.table({"wide_bounds": values, "no_bounds": values})
+    footer = Footer(write_arrow(table, write_statistics=True))
+    for name in table.column_names:
+        footer.element(name).update({6: (I32, 5), 7: (I32, 0), 8: (I32, 4)})
+    footer.metadata[0][12][1].update({5: (BINARY, values[2]), 6: (BINARY, values[0])})
+    del footer.metadata[1][12]
+    return footer.file()
+
+
+def nulls():
+    """Only `some` has a value. Only `filtered` has a filter, and only `untyped` no statistics."""
+    empty = pa.array([None] * 3, pa.int64())
+    table = pa.table(
+        {
+            "untyped": pa.nulls(3),
+            "typed": empty,
+            "filtered": empty,
+            "time": empty.cast(pa.time64("us")),
+            "some": [None, 5, None],
+        }
+    )
+    return write_arrow(table, ["filtered"], write_statistics=table.column_names[1:])
+
+
 def write_vectors(folder):
     edges = {column.name: column.edges for column in COLUMNS}
     table = arrow_table(edges)
@@ -327,7 +375,11 @@ def write_vectors(folder):
         ),
         "bad_encrypted_footer": encrypted(False),
         "bad_encrypted_columns": encrypted(True),
+        "nulls": nulls(),
+        "unproven_decimals": unproven_decimals(),
+        "upper_case_id": write_arrow(pa.table({"ID": range(400, 410)})),
         **dict(edited_files()),
+        **dict(unusable_filters()),
     }
     for name, content in files.items():
         (folder / f"{name}.parquet").write_bytes(content)

@@ -49,7 +49,7 @@ class WholeFiles(unittest.TestCase):
                            filter @> key AND filter @> text AS found
                     FROM stored, unnest({text_array(self.values[c.name])})
                          WITH ORDINALITY v (text, n), CAST(text AS {c.sql_type}) AS key
-                    WHERE column_name = '{c.name}' AND filter IS NOT NULL)
+                    WHERE column_name = '{c.name}')
                 SELECT '{c.name}', count(*) FILTER (WHERE held AND NOT found),
                        count(*) FILTER (WHERE found AND NOT held AND key::text <> 'NaN') < 5,
                        count(*)
@@ -63,6 +63,30 @@ class WholeFiles(unittest.TestCase):
 
     def test_pyarrow(self):
         self.check_values(write_arrow(arrow_table(self.values), row_group_size=GROUP_ROWS), COLUMNS)
+
+    def test_pyarrow_statistics(self):
+        """A filter is checked against the statistics, and no good one may fail that check."""
+        options = {"row_group_size": GROUP_ROWS, "write_statistics": True}
+        self.check_values(write_arrow(arrow_table(self.values), **options), COLUMNS)
+
+    def test_shortened_bounds(self):
+        """The bounds of long strings are cut short or left out, and so are not in the filter."""
+        keys = [letter * 5000 for letter in "abc"]
+        table = pa.table({"key": keys})
+        query = f"SELECT bf_contains_each(filter, {text_array([*keys, 'd'])}) FROM chunks"
+        for content in (
+            write_arrow(table, write_statistics=True),
+            write_duckdb("FROM texts", ", string_dictionary_page_size_limit 100000", texts=table),
+        ):
+            self.assertEqual(with_chunks(content, query), ["{t,t,t,f}"])
+
+    def test_nulls_and_missing_filters(self):
+        content = write_duckdb(
+            "SELECT NULL AS untyped, NULL::text AS typed, []::int[] AS list, true AS flag,"
+            " 5::decimal(38, 0) AS wide"
+        )
+        query = "SELECT string_agg((filter @> 5)::text, ' ') FROM chunks"
+        self.assertEqual(with_chunks(content, query), ["false false false true true"])
 
     def test_pyarrow_decimals_as_integers(self):
         options = {"row_group_size": GROUP_ROWS, "store_decimal_as_integer": True}
@@ -87,8 +111,9 @@ class WholeFiles(unittest.TestCase):
                 " bloom_filter_offset, bloom_filter_length FROM parquet_metadata(?)",
                 [file.name],
             ).fetchall()
+        full = "15401c1c00001c1c00001c1c000000" + "ff" * 32
         expected = [
-            f"{group}|{path}|{rows}|{content[offset : offset + length].hex() if offset else ''}"
+            f"{group}|{path}|{rows}|{content[offset : offset + length].hex() if offset else full}"
             for group, path, rows, offset, length in listed
         ]
         query = (

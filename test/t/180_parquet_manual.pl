@@ -41,9 +41,27 @@ is(in_folder($loop), '', 'the loop runs again, with an awkward file name');
 is(sql($node, 'SELECT count(*), count(DISTINCT path) FROM analyst.catalog'),
 	'8|4', 'and each row group is listed once');
 
+copy('test/vectors/parquet_files/upper_case_id.parquet', "$folder/orders/upper.parquet");
+copy('test/vectors/parquet_files/odd_no_row_groups.parquet', "$folder/orders/empty.parquet");
+is(in_folder($loop), '', 'a file may spell the column in capitals, or have no rows');
+is( sql(
+		$node, q{
+		SELECT count(*) FROM unnest('{100,200,300,400}'::int[]) first, generate_series(first, first + 9) id
+		WHERE EXISTS (SELECT FROM analyst.catalog WHERE filter @> id
+		              AND path = CASE first WHEN 400 THEN 'orders/upper.parquet'
+		                                    ELSE format('orders/2024-0%s.parquet', first / 100) END)}),
+	40,
+	'and each id is found in its own file');
+
+copy('test/vectors/parquet_files/nulls.parquet', "$folder/orders/other.parquet");
+like(
+	in_folder($loop),
+	qr{^orders/other.parquet\n.*this file has no column id},
+	'a file without the column stops the loop');
+
 truncate "$folder/orders/2024-02.parquet", 500;
 like(in_folder($loop), qr/invalid Parquet file: it is truncated/, 'a truncated file stops the loop');
-is(sql($node, 'SELECT count(*) FROM analyst.catalog'), 8, 'and the catalog keeps its rows');
+is(sql($node, 'SELECT count(*) FROM analyst.catalog'), 9, 'and the catalog keeps its rows');
 is(sql($node, 'SELECT count(*) FROM pg_largeobject_metadata'), 0, 'no large object is left');
 
 done_testing();

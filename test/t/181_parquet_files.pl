@@ -75,4 +75,11 @@ sql($node, "\\i $dump", 'restored');
 like(sql($node, $probe), qr/^28\|\w+\|t$/, 'it finds a decimal');
 is(sql($node, $probe, 'restored'), sql($node, $probe), 'and is the same when it is restored');
 
+# So do the filters that stand in for missing ones.
+sql($node, "CREATE TABLE stand_ins AS SELECT * FROM bf_import_parquet(@{[ file('nulls') ]})");
+$node->command_ok([ 'pg_dump', '-t', 'stand_ins', '-f', $dump, 'postgres' ], 'stand-ins are dumped');
+sql($node, "\\i $dump", 'restored');
+is(sql($node, 'SELECT column_name FROM stand_ins WHERE filter @> 5', 'restored'),
+	'some', 'and keep their answers');
+
 done_testing();

@@ -13,7 +13,6 @@ typedef struct MemoryFile
 	uint64_t bytes_read;
 } MemoryFile;
 
-/* `filter` is NULL if the chunk has none. */
 typedef void (*VisitChunk)(const BfParquetChunk *chunk, const char *path, const BfFilter *filter);
 
 static inline void
@@ -40,19 +39,20 @@ visit_chunk(BfParquetFile *file, BfParquetChunk *chunk, VisitChunk visit)
 	BfFilter filter = {.layers = &layer};
 	uint8_t *array = NULL;
 
+	if (!bf_parquet_describe_filter(file, chunk, &filter))
+		return false;
 	if (chunk->has_filter)
 	{
-		if (!bf_parquet_describe_filter(file, chunk, &filter))
-			return false;
 		array = malloc(bf_layer_size(&filter, &layer));
 		bf_filter_attach(&filter, array);
-		bf_parquet_load_filter(file, chunk, &filter);
 	}
+	if (!chunk->has_filter || !bf_parquet_load_filter(file, chunk, &filter))
+		bf_parquet_replace_filter(chunk, &filter);
 
 	char *path = calloc(chunk->column->path_size + 1, 1);
 
 	bf_parquet_write_path(chunk->column, (uint8_t *) path);
-	visit(chunk, path, chunk->has_filter ? &filter : NULL);
+	visit(chunk, path, &filter);
 	free(path);
 	free(array);
 	return true;

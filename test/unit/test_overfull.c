@@ -60,8 +60,7 @@ test_format(const BfFormat *format)
 		int false_alarms = 0;
 		int misses = 0;
 
-		if ((is_parquet && (rate > 0.5 || rate < 1e-9)) ||
-			(format == NULL && rate < BF_MIN_ERROR_RATE))
+		if ((is_parquet && rate < 1e-9) || (format == NULL && rate < BF_MIN_ERROR_RATE))
 			continue;
 		for (int64_t capacity = 1; capacity < 3000; capacity += 1 + capacity / 3)
 		{

@@ -34,7 +34,7 @@ static void
 export_chunk(const BfParquetChunk *chunk, const char *path, const BfFilter *filter)
 {
 	last_family = chunk->family;
-	exported_size = filter != NULL ? bf_format_write(&bf_parquet_format, filter, exported) : 0;
+	exported_size = bf_format_write(&bf_parquet_format, filter, exported);
 }
 
 static void
@@ -132,8 +132,13 @@ check_stored_families(void)
 		{0x00000814, "decimal(scale 0, bytes)"},
 		{0x4014, "unsupported (unknown type)"},
 		{0x4714, "unsupported (irregular decimal)"},
+		{0x0914, "any"},
+		{0x420914, "unsupported (time)"},
 		{0x14, NULL},
-		{0x0914, NULL},
+		{0x0a14, NULL},
+		{0x040914, NULL},
+		{0x480914, NULL},
+		{0x01000914, NULL},
 		{0x4814, NULL},
 		{0x00020114, NULL},
 		{0x04080514, NULL},

@@ -110,11 +110,15 @@ read_filter(BfParquetFile *file, BfParquetChunk *chunk, const char *name, BfErro
 				  pg_mbcliplen(name, (int) strlen(name), MAX_SHOWN_NAME), name, chunk->row_group);
 		bf_raise(error);
 	}
+	if (chunk->has_filter)
+	{
+		struct varlena *flat = bf_flat_begin(&filter);
 
-	struct varlena *flat = bf_flat_begin(&filter);
-
-	bf_parquet_load_filter(file, chunk, &filter);
-	return bf_flat_finish(&filter, flat);
+		if (bf_parquet_load_filter(file, chunk, &filter))
+			return bf_flat_finish(&filter, flat);
+	}
+	bf_parquet_replace_filter(chunk, &filter);
+	return bf_flat_datum(&filter);
 }
 
 static void
@@ -141,9 +145,9 @@ return_chunks(FunctionCallInfo fcinfo, BfFileSource *source)
 			Int32GetDatum(chunk.row_group),
 			CStringGetTextDatum(name),
 			Int64GetDatum(chunk.row_count),
-			chunk.has_filter ? read_filter(&file, &chunk, name, &error) : (Datum) 0,
+			read_filter(&file, &chunk, name, &error),
 		};
-		bool nulls[] = {false, false, false, !chunk.has_filter};
+		bool nulls[lengthof(values)] = {false};
 
 		tuplestore_putvalues(rows->setResult, rows->setDesc, values, nulls);
 		MemoryContextReset(row_memory);

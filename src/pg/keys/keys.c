@@ -8,6 +8,7 @@
 
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "core/parquet_family.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "pg/keys/key_hints.h"
@@ -42,6 +43,14 @@ bf_key_reader_init_expression(BfKeyReader *reader, Expr *key)
 		bf_key_reader_init(reader, exprType((Node *) key), exprCollation((Node *) key));
 }
 
+/* A stand-in gives one answer for all keys, so it takes any type, and needs none of its bytes. */
+static bool
+read_nothing(BfKeyReader *reader, Datum value, BfBytes *key)
+{
+	*key = (BfBytes){reader->scratch, 0};
+	return true;
+}
+
 void
 bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter)
 {
@@ -63,7 +72,14 @@ bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter)
 
 	bool can_be_row = reader->row != NULL || reader->own_family == BF_FAMILY_TEXT;
 
-	if (bf_family_number(family) == BF_FAMILY_ROW && can_be_row)
+	if (bf_is_stand_in_family(family))
+	{
+		reader->family = family;
+		reader->read = read_nothing;
+		reader->is_verbatim = false;
+		reader->never_fails = true;
+	}
+	else if (bf_family_number(family) == BF_FAMILY_ROW && can_be_row)
 		bf_row_read_as(reader, family);
 	else if (reader->row != NULL || !bf_scalar_read_as(reader, family))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),

@@ -273,11 +273,14 @@ bf_find_parquet_conversion(const BfKeyReader *reader, BfFamily family)
 {
 	BfFamily sql_family = bf_parquet_sql_family(family);
 
+	/* Only a filter that release 1.1 stored has such a family. */
 	if (sql_family == BF_FAMILY_NONE)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("the filter of this Parquet column cannot be probed or added to"),
-				errdetail("Its key type is %s.", bf_family_name(family)),
-				errhint("Leave the column out, and count its row groups as possible matches."));
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the filter of this Parquet column cannot be probed or added to"),
+			errdetail("Its key type is %s.", bf_family_name(family)),
+			errhint(
+				"Import the file again with bf_import_parquet. The new filter finds every key."));
 	if (find_first_step(reader, sql_family) == NULL)
 		return NULL;
 	if (sql_family == BF_FAMILY_NUMBER)
