@@ -4,9 +4,12 @@
 
 #include "access/genam.h"
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "named/calls/calls.h"
-#include "named/load/bulk.h"
+#include "named/storage/batch.h"
 #include "named/storage/epoch.h"
+#include "named/storage/membership.h"
+#include "named/storage/room.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
@@ -14,11 +17,19 @@
 
 /* Waiting would gain a small statement nothing, so its keys are added as they come. */
 #define ADDED_AT_ONCE 16
-#define FIRST_LIST_ROOM 64
-/* All lists together have room for at most this many hashes, which is 4 MB. */
-#define MAX_TOTAL_ROOM (1 << 18)
-/* Below this many keys, setting up a bulk add costs more than it saves. */
-#define MIN_BULK_KEYS 8192
+#define FIRST_LIST_ROOM 44
+#define LIST_GROWTH 4
+/* A list costs as much memory as this many hashes, besides its own. */
+#define LIST_OVERHEAD 20
+/*
+ * One list may grow six times, to 2.75 MB. The places that it has outgrown take a third as much
+ * again, and the rest of 4 MB is for adding its keys.
+ */
+#define MAX_TOTAL_ROOM ((FIRST_LIST_ROOM << 12) + LIST_OVERHEAD)
+/* Keys are sorted by page and set in batches of this many. */
+#define BATCH_SIZE 4096
+#define BIN_BITS 6
+#define BINS (1 << BIN_BITS)
 
 /* The keys that one statement has for one index. */
 typedef struct BfBacklogList
@@ -31,6 +42,7 @@ typedef struct BfBacklogList
 	BfHash *hashes;
 } BfBacklogList;
 
+static MemoryContext memory; /* of the lists */
 static BfBacklogList *newest;
 static int total_room;
 static uint64 epoch = 1;
@@ -46,28 +58,99 @@ forget_newest(void)
 	BfBacklogList *list = newest;
 
 	newest = list->older;
-	total_room -= list->room;
+	total_room -= list->room + LIST_OVERHEAD;
 	epoch++;
 	pfree(list->hashes);
 	pfree(list);
+	if (newest == NULL)
+		MemoryContextReset(memory);
 }
 
+static inline int
+bin_of(BfHash hash)
+{
+	return (int) (hash.first >> (64 - BIN_BITS));
+}
+
+/* Orders the hashes by their leading bits, and so roughly by page, without any more memory. */
+static void
+sort_into_bins(BfHash *hashes, int count)
+{
+	int ends[BINS] = {0};
+	int next[BINS] = {0}; /* each bin's first place that may hold another bin's hash */
+
+	for (int i = 0; i < count; i++)
+		ends[bin_of(hashes[i])]++;
+	for (int bin = 1; bin < BINS; bin++)
+	{
+		next[bin] = ends[bin - 1];
+		ends[bin] += next[bin];
+	}
+	for (int bin = 0; bin < BINS; bin++)
+		while (next[bin] < ends[bin])
+		{
+			BfHash *from = &hashes[next[bin]];
+			BfHash hash = *from;
+			BfHash *to = &hashes[next[bin_of(hash)]++];
+
+			*from = *to;
+			*to = hash;
+		}
+}
+
+/*
+ * Adds as many of the first keys as the current layer has room for, and returns how many. They are
+ * sorted only once that is known, because the first keys in page order would overfill their pages.
+ */
+static int
+add_in_page_order(BfNamed *named, BfHash *hashes, int count)
+{
+	BfBatch batch = bf_batch_create(BATCH_SIZE, false);
+
+	bf_lock_layout_to_add(named);
+	count = (int) bf_room_claim(named, count);
+	sort_into_bins(hashes, count);
+	batch.sequential = (BlockNumber) count > bf_page_count(&named->layout);
+	if (bf_page_count(&named->layout) > (BlockNumber) NBuffers / 2)
+		batch.strategy = GetAccessStrategy(BAS_BULKWRITE);
+	for (int start = 0, size; start < count; start += size)
+	{
+		/* A batch ends with its bin if it can, so that each page is changed and logged once. */
+		size = 1;
+		while (size < Min(count - start, BATCH_SIZE) &&
+			   bin_of(hashes[start + size]) == bin_of(hashes[start]))
+			size++;
+		CHECK_FOR_INTERRUPTS();
+		bf_batch_sort(&batch, named, hashes + start, size);
+		bf_batch_drop_sealed(&batch, named, 0);
+		bf_room_settle(named, size, bf_batch_set(&batch, named));
+	}
+	bf_unlock_layout(named, ShareLock);
+	bf_commit_after(named->relation, named->relied_on);
+	FreeAccessStrategy(batch.strategy);
+	bf_batch_free(&batch);
+	return count;
+}
+
+/* An ordinary add takes the keys of a short list, and those for which the filter may have to grow.
+ */
 static void
 add_list(const BfBacklogList *list)
 {
 	BfNamed *named = bf_named_handle(index_open(list->index, NoLock));
+	bool is_new[BATCH_SIZE];
 
 	bf_header_refresh(named);
-	if (list->count < MIN_BULK_KEYS)
-		bf_named_add(named, named->layout.filter.family, list->hashes, list->count,
-					 palloc(list->count * sizeof(bool)));
-	else
+	for (int done = 0, count; done < list->count; done += count)
 	{
-		BfBulk bulk;
-
-		bf_bulk_begin(&bulk, named, named->layout.filter.family);
-		bf_bulk_add(&bulk, list->hashes, list->count);
-		bf_bulk_finish(&bulk);
+		count = list->count - done;
+		if (Min((uint64) count, bf_layout_room(&named->layout)) > BATCH_SIZE)
+			count = add_in_page_order(named, list->hashes + done, count);
+		else
+		{
+			count = Min(count, BATCH_SIZE);
+			bf_named_add(named, named->layout.filter.family, list->hashes + done, count, is_new);
+		}
 	}
 	index_close(named->relation, NoLock);
 }
@@ -79,7 +162,7 @@ bf_work_off_backlog(void)
 	while (newest != NULL)
 	{
 		MemoryContext context =
-			AllocSetContextCreate(CurrentMemoryContext, "bf_keys backlog", ALLOCSET_DEFAULT_SIZES);
+			AllocSetContextCreate(CurrentMemoryContext, "bf_keys adds", ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(context);
 
 		add_list(newest);
@@ -95,16 +178,15 @@ start_list(BfBacklogPlace *place, Relation index)
 	/* The statement will release its lock. We keep one, so that the commit need not wait for it. */
 	LockRelationOid(RelationGetRelid(index), RowExclusiveLock);
 
-	BfBacklogList *list = MemoryContextAlloc(TopTransactionContext, sizeof(BfBacklogList));
+	BfBacklogList *list = MemoryContextAlloc(memory, sizeof(BfBacklogList));
 
-	*list = (BfBacklogList){
-		.older = newest,
-		.index = RelationGetRelid(index),
-		.subtransaction = GetCurrentSubTransactionId(),
-		.room = FIRST_LIST_ROOM,
-		.hashes = MemoryContextAlloc(TopTransactionContext, FIRST_LIST_ROOM * sizeof(BfHash))};
+	*list = (BfBacklogList){.older = newest,
+							.index = RelationGetRelid(index),
+							.subtransaction = GetCurrentSubTransactionId(),
+							.room = FIRST_LIST_ROOM,
+							.hashes = MemoryContextAlloc(memory, FIRST_LIST_ROOM * sizeof(BfHash))};
 	newest = list;
-	total_room += list->room;
+	total_room += list->room + LIST_OVERHEAD;
 	place->list = list;
 	place->epoch = epoch;
 }
@@ -127,13 +209,16 @@ bf_add_to_index(BfNamed *index, BfBacklogPlace *place, BfHash hash)
 
 	if (unlikely(list->count == list->room))
 	{
-		list->hashes = repalloc(list->hashes, 2 * sizeof(BfHash) * list->room);
-		total_room += list->room;
-		list->room *= 2;
+		list->hashes = repalloc(list->hashes, LIST_GROWTH * sizeof(BfHash) * list->room);
+		total_room += (LIST_GROWTH - 1) * list->room;
+		list->room *= LIST_GROWTH;
 	}
 	list->hashes[list->count++] = hash;
 	bf_epoch++;
-	if (unlikely(total_room + (list->count == list->room ? list->room : 0) > MAX_TOTAL_ROOM))
+
+	int next_growth = list->count == list->room ? (LIST_GROWTH - 1) * list->room : 0;
+
+	if (unlikely(total_room + next_growth > MAX_TOTAL_ROOM))
 		bf_work_off_backlog();
 }
 
@@ -172,6 +257,7 @@ before_utility(PlannedStmt *statement, const char *text, bool is_read_only,
 void
 bf_install_backlog_hooks(void)
 {
+	memory = AllocSetContextCreate(TopMemoryContext, "bf_keys backlog", ALLOCSET_SMALL_SIZES);
 	RegisterXactCallback(follow_transaction, NULL);
 	RegisterSubXactCallback(follow_subtransaction, NULL);
 	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;

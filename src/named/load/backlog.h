@@ -3,7 +3,7 @@
  *
  * PostgreSQL hands an index one row at a time, and adding one key costs several locks and a WAL
  * record. Adding many in page order costs a fraction of that. So the keys of a large INSERT or COPY
- * wait here, in a few megabytes, until somebody could miss them:
+ * wait here, in at most 4 MB, until somebody could miss them:
  *
  * - before the transaction commits or is prepared, because others can then see its rows;
  * - before the transaction itself reads any such index, or starts parallel workers that might;
