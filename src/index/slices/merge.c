@@ -12,6 +12,7 @@
 
 #include "index/slices/slicer.h"
 #include "miscadmin.h"
+#include "named/storage/files.h"
 #include "utils/memutils.h"
 
 #include <math.h>
@@ -191,9 +192,8 @@ reserve(Relation index, Range range, BfSegment *merged, bool logged)
 
 /* Writes the slicer's segment, and lists it in place of a range, which may be empty. */
 static void
-replace_range(Relation index, Range range, BfSlicer *slicer, bool logged)
+replace_range(Relation index, Range range, BfSlicer *slicer, BfSegment merged, bool logged)
 {
-	BfSegment merged = bf_slicer_measure(slicer);
 	int kept = merged.rows > 0 ? 1 : 0;
 	BfDirectory directory;
 	BfSegmentWriter writer;
@@ -241,6 +241,15 @@ enter_merge_context(void)
 		AllocSetContextCreate(CurrentMemoryContext, "bf_slices merge", ALLOCSET_DEFAULT_SIZES));
 }
 
+static bool
+has_room(Relation index, const BfDirectory *directory, BlockNumber pages)
+{
+	BlockNumber end = bf_directory_find_room(index, directory, pages) + pages;
+	BlockNumber length = RelationGetNumberOfBlocks(index);
+
+	return end <= length || end - length <= bf_spare_pages(index->rd_rel->reltablespace);
+}
+
 bool
 bf_merge_once(Relation index, BfMerger merger, uint64 end_id)
 {
@@ -258,9 +267,15 @@ bf_merge_once(Relation index, BfMerger merger, uint64 end_id)
 
 	for (int i = range.first; i < range.first + range.count; i++)
 		bf_slicer_add(slicer, open_input(index, &directory.segments[i]));
-	replace_range(index, range, slicer, merger != BF_MERGE_FOR_BUILD);
+
+	/* A merge only saves time and space, so a full disk is no reason for it to fail a VACUUM. */
+	BfSegment merged = bf_slicer_measure(slicer);
+	bool is_possible = merger != BF_MERGE_FOR_VACUUM || has_room(index, &directory, merged.pages);
+
+	if (is_possible)
+		replace_range(index, range, slicer, merged, merger != BF_MERGE_FOR_BUILD);
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
-	return true;
+	return is_possible;
 }
 
 void
@@ -288,6 +303,6 @@ bf_merge_from_memory(Relation index, const BfSegment *log, const uint8 *bytes)
 	if (directory.count == BF_MAX_SEGMENTS)
 		bf_directory_overflow(index);
 	bf_slicer_add(slicer, bf_memory_reader(index, log, bytes));
-	replace_range(index, (Range){directory.count, 0}, slicer, false);
+	replace_range(index, (Range){directory.count, 0}, slicer, bf_slicer_measure(slicer), false);
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
 }

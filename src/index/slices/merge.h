@@ -21,9 +21,9 @@ typedef enum BfMerger
 } BfMerger;
 
 /*
- * Does one merge and returns true, or returns false if none is due. It leaves alone the logs from
- * `end_id` on, so that a caller who loops is not kept busy for ever by other sessions' inserts.
- * The caller holds the merge lock, or is building the index.
+ * Does one merge and returns true, or returns false if none is due, or if VACUUM has no disk for
+ * it. It leaves alone the logs from `end_id` on, so that a caller who loops is not kept busy for
+ * ever by other sessions' inserts. The caller holds the merge lock, or is building the index.
  */
 bool bf_merge_once(Relation index, BfMerger merger, uint64 end_id);
 
