@@ -88,7 +88,7 @@ SELECT found('f', 1, 30000);
 ROLLBACK;
 SELECT found('f', 1, 30000);
 TRUNCATE t;
-SELECT found('f', 1, 30000), bf.card('f'), key_type, capacity FROM bf.info('f');
+SELECT found('f', 1, 30000), bf.card('f'), key_type, capacity, pg_relation_size('f') FROM bf.info('f');
 
 -- The keys of a large statement wait in memory. No command may come between them and their index.
 BEGIN;
@@ -185,6 +185,20 @@ DROP INDEX estimated, too_small;
 INSERT INTO large SELECT generate_series(200001, 500000);
 SELECT count(*) FROM large WHERE bf.exists('counted', key);
 DROP TABLE large;
+
+-- An index that starts empty keeps its rate while such statements fill one layer after another.
+CREATE TABLE growing (key int);
+CREATE INDEX grown ON growing USING bf_keys (key) WITH (error_rate = 0.01, capacity = 20000);
+INSERT INTO growing SELECT i % 290000 FROM generate_series(1, 330000) i;
+SELECT count(*), (bf.info('grown')).layers FROM growing WHERE bf.exists('grown', key);
+SELECT count(*) BETWEEN 500 AND 1000 FROM generate_series(-100000, -1) i WHERE bf.exists('grown', i);
+
+-- The most extreme options still let it grow.
+CREATE INDEX strictest ON growing USING bf_keys (key) WITH (error_rate = 1e-18, capacity = 1) WHERE key < 0;
+CREATE INDEX laxest ON growing USING bf_keys (key) WITH (error_rate = 0.999999, capacity = 1) WHERE key < 0;
+INSERT INTO growing SELECT generate_series(-20000, -1);
+SELECT found('strictest', -20000, -1), found('laxest', -20000, -1);
+DROP TABLE growing;
 
 -- Expressions, and keys of every sort: long, compressed, padded, of a domain.
 CREATE DOMAIN positive AS int CHECK (VALUE > 0);

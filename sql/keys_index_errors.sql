@@ -45,6 +45,19 @@ CREATE INDEX f ON t USING bf_keys (key);
 ALTER INDEX f SET (capacity = 10000000000);
 SELECT pg_get_indexdef('f'::regclass);
 SELECT outcome('ALTER INDEX f SET (error_rate = 2)');
+
+-- One that no disk holds fails no rebuild, and leaves no index behind that cannot take rows.
+ALTER INDEX f SET (capacity = 1e13);
+SELECT outcome('REINDEX INDEX f');
+VACUUM FULL t;
+SELECT capacity, bf.exists('f', 1) FROM bf.info('f');
+CREATE TABLE parent (key int) PARTITION BY LIST (key);
+CREATE INDEX vast ON parent USING bf_keys (key) WITH (capacity = 1.4e13);
+CREATE TABLE child PARTITION OF parent DEFAULT;
+INSERT INTO parent VALUES (1);
+SELECT capacity, bf.exists('vast', 1) FROM bf.info('vast');
+SELECT outcome('ALTER INDEX vast SET (error_rate = 1e-9)') <> 'allowed';
+DROP TABLE parent;
 ALTER INDEX f RESET (capacity);
 SELECT outcome('CLUSTER t USING f');
 SELECT outcome('SELECT bf.exists(''f'', now())');

@@ -88,13 +88,49 @@ INSERT INTO many SELECT generate_series(0, 39999);
 SELECT found('g', 0, 39999), found('g', -10000, -1) BETWEEN 1 AND 100;
 SELECT error_rate, current_error_rate < error_rate FROM bf.info('g');
 
--- An index that was built before its table was attached has the whole rate, and bf.info says so.
+-- An index that was built before its table was attached has the whole rate, or even a laxer one.
+-- Probes then refuse, bf.info shows the sum, and either kind of rebuild mends it.
+\set VERBOSITY default
 CREATE TABLE ready AS SELECT generate_series(40000, 41999) AS key;
-CREATE INDEX ON ready USING bf_keys (key) WITH (error_rate = 0.01);
+CREATE INDEX ON ready USING bf_keys (key) WITH (error_rate = 0.5);
 ALTER TABLE many ATTACH PARTITION ready FOR VALUES FROM (20) TO (21);
-SELECT round(error_rate::numeric, 4), found('g', 40000, 41999) FROM bf.info('g');
-REINDEX INDEX ready_key_idx;
-SELECT error_rate FROM bf.info('g');
+SELECT round(error_rate::numeric, 4), bf.card('g') > 41000 FROM bf.info('g');
+SELECT bf.exists('g', 1);
+\set VERBOSITY sqlstate
+SELECT bf.mexists('g', ARRAY[1]);
+SELECT bf.get('g');
+SELECT count(*) FROM many WHERE NOT bf.exists('g', key);
+\set VERBOSITY default
+ANALYZE many;
+DO $$ BEGIN EXECUTE 'EXPLAIN SELECT FROM many WHERE bf.exists(''g'', key)'; END $$;
+REINDEX INDEX CONCURRENTLY ready_key_idx;
+SELECT error_rate, found('g', 40000, 41999) FROM bf.info('g');
+
+-- The usual way to add partitions without locking the table.
+CREATE TABLE daily (key int) PARTITION BY RANGE (key);
+CREATE INDEX h ON daily USING bf_keys (key) WITH (error_rate = 0.01, capacity = 500);
+DO $$ BEGIN
+    FOR i IN 0..29 LOOP
+        EXECUTE format('CREATE TABLE daily%s (LIKE daily INCLUDING ALL);'
+                       'INSERT INTO daily%1$s SELECT generate_series(%s, %s - 1);'
+                       'ALTER TABLE daily ATTACH PARTITION daily%1$s FOR VALUES FROM (%2$s) TO (%3$s)',
+                       i, i * 500, i * 500 + 500);
+    END LOOP;
+END $$;
+SELECT bf.exists('h', 1);
+REINDEX INDEX h;
+SELECT found('h', 0, 14999), found('h', -10000, -1) <= 100;
+
+-- A partition takes one page until it has a key, whatever its capacity.
+CREATE TABLE sparse (key int) PARTITION BY LIST (key);
+CREATE INDEX s ON sparse USING bf_keys (key);
+CREATE INDEX s_large ON sparse USING bf_keys (key) WITH (capacity = 1000000);
+CREATE TABLE sparse1 PARTITION OF sparse FOR VALUES IN (1, NULL);
+CREATE TABLE sparse2 PARTITION OF sparse FOR VALUES IN (2);
+INSERT INTO sparse VALUES (NULL), (2);
+SELECT name, capacity, key_type, pg_relation_size(name) = 8192 AS one_page, size_bytes = pg_relation_size(name)
+FROM bf.filters WHERE indexed_table LIKE 'sparse_' ORDER BY name COLLATE "C";
+SELECT found('s', 1, 2), found('s_large', 1, 2);
 
 DROP SCHEMA keys_index CASCADE;
 DROP ROLE regress_keys_reader;

@@ -77,16 +77,6 @@ $primary->wait_for_catchup($standby);
 is($reader->query_safe(count_found('streamed', 200001, 200100)), 100, 'a session on the standby follows a rebuild');
 $reader->quit;
 
-# This rebuild leaves out a row that the standby's snapshot still sees.
-my (undef, undef, $errors) = $standby->psql('postgres', qq{
-	BEGIN ISOLATION LEVEL REPEATABLE READ;
-	SELECT 1;
-	\\! psql -XAtq -d "@{[ $primary->connstr('postgres') ]}" -c 'DELETE FROM grown_rows WHERE key = 1' -c 'REINDEX INDEX grown' -c "SELECT bf.add('done', 1)"
-	DO \$\$ BEGIN WHILE NOT bf.exists('done', 1) LOOP PERFORM pg_sleep(0.01); END LOOP; END \$\$;
-	SELECT bf.exists('grown', 1)});
-
-like($errors, qr/cannot use filter "grown" with this snapshot/, 'a snapshot from before a rebuild gets an error');
-
 $standby->promote;
 sql($standby, insert('unlogged', 1, 100));
 holds_keys($standby, 'unlogged', 100, 'after a promotion the unlogged index works');

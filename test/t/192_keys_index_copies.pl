@@ -20,6 +20,15 @@ my $schema = q{
 sql($_, $schema) for $publisher, $subscriber;
 sql($publisher, "INSERT INTO $_ SELECT generate_series(1, 1000)") for qw(plain divided);
 
+# No disk holds this capacity, and this type can no longer be a key. Neither may stop a restore.
+sql($publisher, q{
+	ALTER INDEX plain_keys SET (capacity = 1000000000000);
+	CREATE SCHEMA local;
+	CREATE TYPE local.pair AS (a int, b int);
+	CREATE MATERIALIZED VIEW local.pairs AS SELECT (1, 2)::local.pair AS pair;
+	CREATE INDEX by_pair ON local.pairs USING bf_keys (pair);
+	ALTER TYPE local.pair DROP ATTRIBUTE b});
+
 my $dump = PostgreSQL::Test::Utils::tempdir . '/dump';
 my $parameters = "SELECT name, error_rate FROM bf.filters WHERE name ~ 'keys' ORDER BY 1";
 
@@ -28,6 +37,8 @@ sql($publisher, 'CREATE DATABASE restored TEMPLATE template0');
 system_or_bail(qw(pg_restore --exit-on-error -j2 --dbname), $publisher->connstr('restored'), $dump);
 holds_keys($publisher, "${_}_keys", 1000, "a restore rebuilds the index of table \"$_\"", 'restored') for qw(plain divided);
 is(sql($publisher, $parameters, 'restored'), "divided_keys|0.001\nplain_keys|0.0001", 'with its error rate');
+like(sql($publisher, "SELECT pg_get_indexdef('plain_keys'::regclass)", 'restored'), qr/capacity='1000000000000'/, 'and its capacity');
+fails_like($publisher, "SELECT bf.exists('local.by_pair', (1, 2))", qr/must be rebuilt/, 'an unusable index stays so', 'restored');
 
 sql($publisher, 'CREATE PUBLICATION everything FOR ALL TABLES WITH (publish_via_partition_root)');
 sql($subscriber, "CREATE SUBSCRIPTION everything CONNECTION '${\ $publisher->connstr } dbname=postgres' PUBLICATION everything");

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "named/load/bulk.h"
 #include "named/lookup/index_options.h"
+#include "named/lookup/index_type.h"
 #include "named/storage/files.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
@@ -23,6 +24,9 @@ typedef struct Builder
 {
 	Relation table;
 	BfNamed *named;
+	double error_rate;
+	BfTraits traits;        /* for the header */
+	uint64 catalog_changes; /* as they stood when the traits' mark was last checked */
 	BfKeyReader reader;
 	BfBulk bulk;
 	MemoryContext row_context;
@@ -36,12 +40,12 @@ static void
 install_header(Builder *builder, int64 capacity)
 {
 	BfNamed *named = builder->named;
-	Relation index = named->relation;
-	double error_rate = bf_keys_error_rate(builder->table, index);
 
-	bf_header_adopt(named, bf_index_model(index, capacity, error_rate), BF_STATUS_READY,
-					(BfTally){0});
-	bf_file_allocate(index, &named->layout, 0);
+	bf_header_adopt_layout(named,
+						   &(BfLayout){.status = BF_STATUS_READY,
+									   .traits = builder->traits,
+									   .filter = *bf_index_model(capacity, builder->error_rate)});
+	bf_file_extend(named->relation, 1);
 	bf_header_write(named);
 }
 
@@ -65,9 +69,25 @@ hand_over(Builder *builder)
 
 		install_header(builder, bf_keys_default_capacity((double) builder->keys / share));
 	}
+	if (has_header(builder) && builder->keys > 0)
+		bf_keys_allocate(builder->named, builder->traits.declared_family);
 	bf_bulk_add(&builder->bulk, builder->hashes, builder->hash_count);
 	builder->hash_count = 0;
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) builder->keys);
+}
+
+/* Our lock on the table does not hold up ALTER TYPE, and a label might even be renamed back. */
+static void
+check_type_is_unchanged(Builder *builder)
+{
+	Relation index = builder->named->relation;
+
+	builder->catalog_changes = bf_catalog_changes;
+	if (bf_same_mark(bf_renewed_type_mark(index, builder->traits.key_type), BF_BROKEN_MARK))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the key type of index \"%s\" was changed while it was being built",
+					   RelationGetRelationName(index)),
+				errhint("Run the command again."));
 }
 
 static void
@@ -83,6 +103,8 @@ add_row(Relation index, ItemPointer row, Datum *values, bool *nulls, bool is_ali
 	builder->hashes[builder->hash_count++] =
 		bf_native_hash(bf_read_key_to_add(&builder->reader, values[0]));
 	builder->keys++;
+	if (builder->traits.key_type.is_set && builder->catalog_changes != bf_catalog_changes)
+		check_type_is_unchanged(builder);
 	if (builder->hash_count == KEYS_PER_STEP)
 	{
 		builder->pages_read = Max(builder->pages_read, ItemPointerGetBlockNumber(row) + 1);
@@ -132,35 +154,70 @@ add_replaced_rows(Builder *builder, IndexInfo *info)
 	info->ii_ExpressionsState = NIL;
 }
 
+static void
+add_table(Builder *builder, IndexInfo *info, IndexBuildResult *result)
+{
+	Relation index = builder->named->relation;
+	int64 capacity =
+		bf_keys_affordable_capacity(index, bf_index_capacity(index), builder->error_rate);
+
+	bf_index_key_reader(index, &builder->reader);
+	if (capacity > 0)
+		install_header(builder, capacity);
+	bf_bulk_begin(&builder->bulk, builder->named, builder->reader.family);
+
+	/* The scan must start at the first page, and not join another, for pages_read to be right. */
+	result->heap_tuples =
+		table_index_build_scan(builder->table, index, info, false, true, add_row, builder, NULL);
+	result->index_tuples = (double) builder->keys;
+	builder->pages_read = RelationGetNumberOfBlocks(builder->table);
+	if (info->ii_BrokenHotChain)
+		add_replaced_rows(builder, info);
+	if (!has_header(builder))
+		install_header(builder, bf_keys_default_capacity((double) builder->keys));
+	hand_over(builder);
+	bf_bulk_finish(&builder->bulk);
+}
+
+/*
+ * ALTER TYPE can leave a row type unfit to be a key. TRUNCATE, VACUUM FULL and a restore must work
+ * all the same, so they get an index that refuses every probe.
+ */
+static void
+leave_unusable(Builder *builder, IndexBuildResult *result)
+{
+	/* This keeps the table's statistics as they are. */
+	result->heap_tuples = -1;
+	install_header(builder, 1);
+	ereport(WARNING, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("index \"%s\" cannot be used, because its type can no longer be a key",
+				   RelationGetRelationName(builder->named->relation)),
+			errhint("Give the type %d to %d attributes that can be keys, and then REINDEX the "
+					"index. Or drop it.",
+					BF_MIN_ROW_FIELDS, BF_MAX_ROW_FIELDS));
+}
+
 IndexBuildResult *
 bf_keys_build(Relation table, Relation index, IndexInfo *info)
 {
-	IndexBuildResult *result = palloc(sizeof(IndexBuildResult));
+	IndexBuildResult *result = palloc0(sizeof(IndexBuildResult));
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "bf_keys build", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Builder builder = {
 		.table = table,
 		.named = bf_named_handle(index),
+		.error_rate = bf_keys_error_rate(table, index),
+		.catalog_changes = bf_catalog_changes,
 		.row_context = AllocSetContextCreate(context, "bf_keys row", ALLOCSET_DEFAULT_SIZES),
 	};
 
-	bf_index_key_reader(index, &builder.reader);
-	if (bf_index_capacity(index) > 0)
-		install_header(&builder, bf_index_capacity(index));
-	bf_bulk_begin(&builder.bulk, builder.named, builder.reader.family);
-
-	/* The scan must start at the first page, and not join another, for pages_read to be right. */
-	result->heap_tuples =
-		table_index_build_scan(table, index, info, false, true, add_row, &builder, NULL);
-	result->index_tuples = (double) builder.keys;
-	builder.pages_read = RelationGetNumberOfBlocks(table);
-	if (info->ii_BrokenHotChain)
-		add_replaced_rows(&builder, info);
-	if (!has_header(&builder))
-		install_header(&builder, bf_keys_default_capacity((double) builder.keys));
-	hand_over(&builder);
-	bf_bulk_finish(&builder.bulk);
+	builder.traits.key_type = bf_present_type_mark(index);
+	builder.traits.declared_family = bf_index_family(index);
+	if (builder.traits.declared_family != BF_FAMILY_NONE)
+		add_table(&builder, info, result);
+	else
+		leave_unusable(&builder, result);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
@@ -169,8 +226,7 @@ bf_keys_build(Relation table, Relation index, IndexInfo *info)
 
 /*
  * A crash empties the table, so the right filter is an empty one. Its pages may be many gigabytes,
- * which recovery would have to copy. So this is only a header without a key family: probes then
- * read no other page, and the first insert allocates them.
+ * which recovery would have to copy. So this is only a header, as for an empty table.
  */
 void
 bf_keys_build_init_fork(Relation index)

@@ -3,9 +3,10 @@
 #include "index/keys/insert.h"
 
 #include "core/kinds/native.h"
+#include "index/keys/sizing.h"
 #include "named/load/backlog.h"
 #include "named/lookup/index_options.h"
-#include "named/storage/files.h"
+#include "named/lookup/index_type.h"
 #include "utils/memutils.h"
 
 /* What a statement keeps from one row to the next. */
@@ -14,34 +15,83 @@ typedef struct Inserter
 	BfNamed *named;
 	BfKeyReader reader;
 	BfBacklogPlace place;
+	MemoryContext context;
 	MemoryContext row_context;
+	bool can_read_keys; /* false if ALTER TYPE has given them another family, or none */
+	bool type_can_change;
+	uint64 catalog_changes; /* as they stood when the type was last looked at */
 } Inserter;
 
-/* After a crash, an unlogged table's index is only a header, without a key family. */
+/*
+ * Makes the header's mark cover the labels that the next keys may have. If the type has changed in
+ * another way, the mark is broken for good, because changing it back would hide those keys.
+ */
 static void
-restore_pages(BfNamed *named, BfFamily family)
+renew_type_mark(BfNamed *named)
 {
+	BfLayout *layout = &named->layout;
+
+	if (bf_same_mark(layout->traits.key_type, BF_BROKEN_MARK) ||
+		bf_same_mark(layout->traits.key_type, bf_renewed_header_mark(named->relation, layout)))
+		return;
 	bf_lock_layout(named, ExclusiveLock);
-	if (named->layout.filter.family == BF_FAMILY_NONE)
-		bf_file_allocate(named->relation, &named->layout, named->layout.first_page[0]);
-	bf_header_set_family(named, family);
+	layout->traits.key_type = bf_renewed_header_mark(named->relation, layout);
+	layout->fingerprint = bf_fingerprint(layout);
+	bf_header_write(named);
 	bf_unlock_layout(named, ExclusiveLock);
+}
+
+/*
+ * Keys are added even under a broken mark, if they can be read. The change may have been rolled
+ * back, and then the sessions that have the index open were told nothing, and still probe it.
+ */
+static void
+look_at_type(Inserter *inserter)
+{
+	MemoryContext caller = MemoryContextSwitchTo(inserter->row_context);
+	BfNamed *named = inserter->named;
+
+	inserter->catalog_changes = bf_catalog_changes;
+	bf_header_refresh(named);
+	if (inserter->type_can_change)
+	{
+		BfFamily family = bf_index_family(named->relation);
+
+		renew_type_mark(named);
+		inserter->can_read_keys = family != BF_FAMILY_NONE &&
+								  (bf_families_match(bf_layout_family(&named->layout), family) ||
+								   bf_layout_family(&named->layout) == BF_FAMILY_NONE);
+	}
+	if (inserter->can_read_keys && inserter->reader.read == NULL)
+	{
+		MemoryContextSwitchTo(inserter->context);
+		bf_index_key_reader(named->relation, &inserter->reader);
+		bf_keys_allocate(named, inserter->reader.family);
+		bf_key_reader_aim(&inserter->reader, &named->layout.filter);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static inline void
+follow_type(Inserter *inserter)
+{
+	if (unlikely(inserter->type_can_change && inserter->catalog_changes != bf_catalog_changes))
+		look_at_type(inserter);
 }
 
 static Inserter *
 begin_inserts(Relation index, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Inserter *inserter = palloc0(sizeof(Inserter));
-	BfNamed *named = bf_named_handle(index);
+	Inserter *inserter = palloc(sizeof(Inserter));
 
-	inserter->named = named;
-	inserter->row_context = AllocSetContextCreate(context, "bf_keys row", ALLOCSET_DEFAULT_SIZES);
-	bf_index_key_reader(index, &inserter->reader);
-	bf_header_refresh(named);
-	if (named->layout.filter.family == BF_FAMILY_NONE)
-		restore_pages(named, inserter->reader.family);
-	bf_key_reader_aim(&inserter->reader, &named->layout.filter);
+	*inserter = (Inserter){
+		.named = bf_named_handle(index),
+		.context = context,
+		.row_context = AllocSetContextCreate(context, "bf_keys row", ALLOCSET_START_SMALL_SIZES),
+		.can_read_keys = true,
+		.type_can_change = bf_key_type_can_change(index)};
+	look_at_type(inserter);
 	MemoryContextSwitchTo(caller);
 	return inserter;
 }
@@ -57,10 +107,17 @@ bf_keys_insert(Relation index, Datum *values, bool *nulls, ItemPointer row, Rela
 		info->ii_AmCache = begin_inserts(index, info->ii_Context);
 
 	Inserter *inserter = info->ii_AmCache;
+
+	inserter->named->relation = index;
+	follow_type(inserter);
+	if (unlikely(!inserter->can_read_keys))
+		return false;
+
 	MemoryContext caller = MemoryContextSwitchTo(inserter->row_context);
 	BfHash hash = bf_native_hash(bf_read_key_to_add(&inserter->reader, values[0]));
 
-	inserter->named->relation = index;
+	/* Looking up a label may itself have brought the news that it is new, or was renamed. */
+	follow_type(inserter);
 	bf_add_to_index(inserter->named, &inserter->place, hash);
 	MemoryContextSwitchTo(caller);
 	if (!inserter->row_context->isReset)

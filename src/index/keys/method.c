@@ -9,7 +9,9 @@
 #include "index/keys/insert.h"
 #include "named/load/backlog.h"
 #include "named/lookup/index_options.h"
+#include "named/lookup/index_type.h"
 #include "optimizer/cost.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 static object_access_hook_type next_access_hook;
@@ -18,6 +20,9 @@ static object_access_hook_type next_access_hook;
  * Refuses a key that no filter can hold, as soon as the index is in the catalog. The build would be
  * too late: a concurrent one leaves an invalid index behind, and a partitioned table without
  * partitions has none.
+ *
+ * A dump may hold an index whose row type was altered until it could be no key. A restore, which
+ * turns check_function_bodies off, must get past that.
  */
 static void
 check_new_index(Oid object)
@@ -27,7 +32,8 @@ check_new_index(Oid object)
 
 	if (relation == NULL)
 		return;
-	if (bf_is_keys_method(relation->rd_rel->relam))
+	if (bf_is_keys_method(relation->rd_rel->relam) &&
+		(check_function_bodies || !bf_key_type_can_change(relation)))
 		bf_index_key_reader(relation, &reader);
 	RelationClose(relation);
 }
@@ -47,6 +53,7 @@ void
 bf_keys_init(void)
 {
 	bf_define_index_options();
+	bf_count_catalog_changes();
 	bf_install_backlog_hooks();
 	next_access_hook = object_access_hook;
 	object_access_hook = follow_object;

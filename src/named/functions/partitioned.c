@@ -2,25 +2,21 @@
 
 #include "named/functions/partitioned.h"
 
+#include "named/lookup/index.h"
 #include "pg/value/value.h"
 
-/* The family of a part is the model's, unless the composite type of the key has been altered. */
 static bool
-may_hold_keys(const BfParts *parts, BfNamed *part)
+may_hold_keys(BfNamed *part)
 {
 	bf_header_reread_if_changed(part);
-	if (!bf_layout_may_hold_keys(&part->layout))
-		return false;
-	bf_header_set_family(part, parts->model->family);
-	return true;
+	return bf_layout_may_hold_keys(&part->layout);
 }
 
 bool
 bf_partitioned_test_one(const BfParts *parts, BfHash hash)
 {
 	for (int i = 0; i < parts->count; i++)
-		if (may_hold_keys(parts, parts->each[i].named) &&
-			bf_named_test_one(parts->each[i].named, hash))
+		if (may_hold_keys(parts->each[i].named) && bf_named_test_one(parts->each[i].named, hash))
 			return true;
 	return false;
 }
@@ -33,7 +29,7 @@ bf_partitioned_test(const BfParts *parts, const BfHash *hashes, int count, bool 
 	memset(found, false, count);
 	for (int i = 0; i < parts->count; i++)
 	{
-		if (!may_hold_keys(parts, parts->each[i].named))
+		if (!may_hold_keys(parts->each[i].named))
 			continue;
 		bf_named_test(parts->each[i].named, hashes, count, found_in_part);
 		for (int key = 0; key < count; key++)
@@ -43,8 +39,8 @@ bf_partitioned_test(const BfParts *parts, const BfHash *hashes, int count, bool 
 }
 
 /*
- * Describes one filter that has no layers yet, for those of the parts. Its rate is the option,
- * unless a partition came with an index that was not built for its share (index/keys/sizing.c).
+ * Returns an empty filter with room for the layers of all partitions. The caller appends them. Its
+ * rate is the option, or the sum of the partitions' rates if that is more.
  */
 static BfFilter
 begin_whole(const BfParts *parts)
@@ -102,32 +98,28 @@ check_fits_in_value(const BfFilter *whole)
 						  whole->layer_count, (unsigned long long) bf_full_size(whole),
 						  BF_MAX_LAYERS, (unsigned long long) BF_MAX_VALUE_SIZE),
 				errhint("Probe the index with bf.exists, or copy each partition's by its name."));
-	if (whole->error_rate >= 1)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the error rates of the partitions' filters add up to 1 or more"),
-				errhint("REINDEX the partitioned index."));
 }
 
 /* A scalable filter holds a key if any of its layers does, wherever the layer came from. */
 Datum
 bf_partitioned_copy(const BfParts *parts)
 {
+	bf_check_rates_of_partitions(parts);
+
 	BfFilter whole = begin_whole(parts);
 
 	for (int i = 0; i < parts->count; i++)
-		append_layers(&whole, &parts->each[i].named->layout.filter);
+		if (bf_layout_may_hold_keys(&parts->each[i].named->layout))
+			append_layers(&whole, &parts->each[i].named->layout.filter);
 	check_fits_in_value(&whole);
 
 	whole.layer_count = 0;
 	for (int i = 0; i < parts->count; i++)
 	{
-		BfNamed *part = parts->each[i].named;
-		const BfFilter *copy = bf_filter_of(bf_named_copy(part));
+		const BfFilter *copy = bf_filter_of(bf_named_copy(parts->each[i].named));
 
-		if (bf_filter_is_empty(copy))
-			continue;
-		bf_header_set_family(part, parts->model->family);
-		append_layers(&whole, copy);
+		if (!bf_filter_is_empty(copy))
+			append_layers(&whole, copy);
 	}
 	if (whole.layer_count == 0)
 	{

@@ -23,9 +23,13 @@ Oid bf_table_of_keys_index(Oid relation);
 
 /*
  * The caller has found the index by this name, checked the privilege, and locked the table and then
- * the index. If it cannot answer, the reason is reported at `elevel`. Whatever the outcome,
- * parts->locked then lists those two locks and the partitions'. No header is read.
+ * the index. If it cannot answer, the reason is reported at `elevel`. Below ERROR, an index that
+ * would need a wait for a lock is refused too. Whatever the outcome, parts->locked then lists those
+ * two locks and all further ones. The caller must still read the headers.
  */
 BfIndexOutcome bf_open_index(Oid index, const char *name, int elevel, BfParts *parts);
+
+/* Raises unless a partitioned index keeps its error_rate. The headers have been read. */
+void bf_check_rates_of_partitions(const BfParts *parts);
 
 #endif

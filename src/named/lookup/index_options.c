@@ -2,12 +2,14 @@
 
 #include "named/lookup/index_options.h"
 
+#include "access/htup_details.h"
 #include "access/reloptions.h"
 #include "commands/defrem.h"
 #include "core/kinds/native.h"
 #include "named/storage/header_format.h"
 #include "pg/report.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include <float.h>
 #include <math.h>
@@ -32,7 +34,7 @@ static relopt_kind options_kind;
 bool
 bf_is_keys_method(Oid method)
 {
-	/* Under the SQL definitions of release 1.0, the method does not exist. */
+	/* The extension may be missing from this database, or may not have been updated yet. */
 	return OidIsValid(method) && method == get_am_oid(BF_KEYS_METHOD, true);
 }
 
@@ -88,11 +90,24 @@ bf_parse_index_options(Datum options, bool validate)
 }
 
 double
-bf_index_error_rate(Relation index)
+bf_index_error_rate(Oid index)
 {
-	const StoredOptions *options = (StoredOptions *) index->rd_options;
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
+	double error_rate = 1;
+	bool is_null;
 
-	return options != NULL ? options->error_rate : BF_DEFAULT_ERROR_RATE;
+	if (!HeapTupleIsValid(row))
+		return error_rate;
+	if (bf_is_keys_method(((Form_pg_class) GETSTRUCT(row))->relam))
+	{
+		Datum options = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &is_null);
+
+		error_rate = is_null
+						 ? BF_DEFAULT_ERROR_RATE
+						 : ((StoredOptions *) bf_parse_index_options(options, false))->error_rate;
+	}
+	ReleaseSysCache(row);
+	return error_rate;
 }
 
 int64
@@ -112,14 +127,11 @@ bf_index_key_reader(Relation index, BfKeyReader *reader)
 }
 
 BfFilter *
-bf_index_model(Relation index, int64 capacity, double error_rate)
+bf_index_model(int64 capacity, double error_rate)
 {
 	BfFilter *filter = palloc(sizeof(BfFilter));
-	BfKeyReader reader;
 
 	filter->layers = palloc(sizeof(BfLayer));
 	init_filter(filter, capacity, error_rate);
-	bf_index_key_reader(index, &reader);
-	filter->family = reader.family;
 	return filter;
 }

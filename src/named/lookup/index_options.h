@@ -15,7 +15,8 @@ void bf_define_index_options(void);
 /* The index method's amoptions. */
 bytea *bf_parse_index_options(Datum options, bool validate);
 
-double bf_index_error_rate(Relation index);
+/* Takes no lock. Returns 1 for anything but a bf_keys index. */
+double bf_index_error_rate(Oid index);
 
 /* Returns 0 if the option was left out. */
 int64 bf_index_capacity(Relation index);
@@ -23,7 +24,7 @@ int64 bf_index_capacity(Relation index);
 /* Sets up a reader for the indexed column or expression. Raises if that cannot be a key. */
 void bf_index_key_reader(Relation index, BfKeyReader *reader);
 
-/* Describes an empty scaling filter for the index's keys, in the current memory context. */
-BfFilter *bf_index_model(Relation index, int64 capacity, double error_rate);
+/* Describes an empty scaling filter without a key family, in the current memory context. */
+BfFilter *bf_index_model(int64 capacity, double error_rate);
 
 #endif

@@ -6,11 +6,12 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "named/compat.h"
+#include "named/lookup/index.h"
+#include "named/lookup/index_type.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
-#include "utils/syscache.h"
 
 struct BfOpenCache
 {
@@ -25,7 +26,7 @@ struct BfOpenCache
 	text *name;
 	BfPurpose purpose;
 	SearchPathMatcher *search_path;
-	uint64 invalidations;
+	uint64 catalog_changes;
 	Oid user;
 	bool read_only;
 
@@ -34,23 +35,11 @@ struct BfOpenCache
 	uint64 aborts;
 };
 
-static uint64 invalidations;
 static uint64 aborts;
+static bool is_counting_aborts;
 
 /* The cache of the last statement is kept for the next, which is often the same one again. */
 static BfOpenCache *spare;
-
-static void
-count_relation_invalidation(Datum argument, Oid relation)
-{
-	invalidations++;
-}
-
-static void
-count_catalog_invalidation(Datum argument, int cache, uint32 hash)
-{
-	invalidations++;
-}
 
 /*
  * Within a transaction, a lock is released only when its resource owner is aborted. That owner need
@@ -61,22 +50,6 @@ static void
 count_abort(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *argument)
 {
 	aborts += !is_commit;
-}
-
-static void
-listen_for_changes(void)
-{
-	static const int caches[] = {NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM, DATABASEOID,
-								 SUBSCRIPTIONRELMAP};
-	static bool listening = false;
-
-	if (listening)
-		return;
-	CacheRegisterRelcacheCallback(count_relation_invalidation, 0);
-	for (size_t i = 0; i < lengthof(caches); i++)
-		CacheRegisterSyscacheCallback(caches[i], count_catalog_invalidation, 0);
-	RegisterResourceReleaseCallback(count_abort, NULL);
-	listening = true;
 }
 
 static void
@@ -94,7 +67,9 @@ new_cache(void)
 		AllocSetContextCreate(TopMemoryContext, "open filter cache", ALLOCSET_SMALL_SIZES);
 	BfOpenCache *cache = MemoryContextAllocZero(own, sizeof(BfOpenCache));
 
-	listen_for_changes();
+	if (!is_counting_aborts)
+		RegisterResourceReleaseCallback(count_abort, NULL);
+	is_counting_aborts = true;
 	cache->context = AllocSetContextCreate(own, "named filter", ALLOCSET_DEFAULT_SIZES);
 	return cache;
 }
@@ -127,7 +102,7 @@ is_valid(const BfOpenCache *cache, const text *name, BfPurpose purpose)
 		   cache->purpose == purpose && cache->user == GetUserId() &&
 		   cache->read_only == XactReadOnly &&
 		   SearchPathMatchesCurrentEnvironment(cache->search_path) &&
-		   cache->invalidations == invalidations;
+		   cache->catalog_changes == bf_catalog_changes;
 }
 
 static void
@@ -145,9 +120,12 @@ lock_again(BfOpenCache *cache)
 	LOCKMODE mode = bf_lock_mode(cache->purpose);
 	int locked = 0;
 
-	while (locked < list_length(relations) && cache->invalidations == invalidations)
+	/* This transaction may have imported a snapshot that is older than any we have checked. */
+	if (cache->parts->is_index && TransactionStartedDuringRecovery() && IsolationUsesXactSnapshot())
+		return false;
+	while (locked < list_length(relations) && cache->catalog_changes == bf_catalog_changes)
 		LockRelationOid(list_nth_oid(relations, locked++), mode);
-	if (cache->invalidations == invalidations)
+	if (cache->catalog_changes == bf_catalog_changes)
 	{
 		note_lock(cache);
 		return true;
@@ -214,7 +192,7 @@ open_cached(BfOpenCache *cache, const text *name, BfPurpose purpose)
 
 	cache->name = memcpy(palloc(VARSIZE_ANY(name)), name, VARSIZE_ANY(name));
 	cache->purpose = purpose;
-	cache->invalidations = invalidations;
+	cache->catalog_changes = bf_catalog_changes;
 	cache->search_path = GetSearchPathMatcher(cache->context);
 	cache->user = GetUserId();
 	cache->read_only = XactReadOnly;
@@ -222,6 +200,8 @@ open_cached(BfOpenCache *cache, const text *name, BfPurpose purpose)
 
 	BfParts *parts = open_anew(name, purpose);
 
+	if (parts != NULL && parts->model != NULL)
+		bf_check_rates_of_partitions(parts);
 	if (parts != NULL && !parts->is_index)
 		cache->shard = bf_parse_shard_name(RelationGetRelationName(parts->each[0].named->relation));
 	cache->parts = parts;

@@ -16,7 +16,7 @@ BfOpenCache *bf_open_cache_create(MemoryContext context);
 /* Opens a filter for adding, or gives NULL. It is the cache's, and its layout may be stale. */
 BfNamed *bf_open_cached_to_add(BfOpenCache *cache, const text *name);
 
-/* The same for bf_open_parts(). */
+/* The same for bf_open_parts(), with the checks that only a probe needs. */
 BfParts *bf_open_cached_parts(BfOpenCache *cache, const text *name);
 
 /* What the name says of the filter that bf_open_cached_to_add() gave last. */

@@ -22,7 +22,8 @@ typedef struct BfParts
 	List *locked; /* the OIDs of all relations that were locked, each table before its index */
 	bool is_index;
 
-	/* Only a partitioned index has this: an empty filter with its options and its key family. */
+	/* Only a partitioned index has these: its OID, and an empty filter with its rate and family. */
+	Oid parent;
 	const BfFilter *model;
 } BfParts;
 

@@ -7,6 +7,7 @@
 #define PLAIN_LAYOUT 1
 #define LAYOUT_WITH_TRAITS 2
 #define FLAG_TRANSACTIONAL 1U
+#define FLAG_TYPE_MARK 2U
 /* This is far more keys than any relation can hold, and the counts can still be summed. */
 #define MAX_COUNT (UINT64_C(1) << 60)
 
@@ -29,6 +30,8 @@ enum TraitsOffset
 	AT_TTL_MONTHS = 16,
 	AT_TTL_DAYS = 20,
 	AT_TTL_TIME = 24,
+	AT_MARK_LABELS = 32, /* these two are there only with FLAG_TYPE_MARK */
+	AT_MARK_DIGEST = 36,
 };
 
 int64_t
@@ -49,18 +52,26 @@ traits_size(const BfLayout *layout)
 	bool has_traits = traits->transactional || traits->declared_family != BF_FAMILY_NONE ||
 					  bf_ttl_of(traits) != 0;
 
+	if (traits->key_type.is_set)
+		return BF_TRAITS_SIZE + BF_MARK_SIZE;
 	return has_traits ? BF_TRAITS_SIZE : 0;
 }
 
 static void
 encode_traits(const BfTraits *traits, int current, uint8_t *bytes)
 {
-	bf_store32(bytes + AT_FLAGS, traits->transactional ? FLAG_TRANSACTIONAL : 0);
+	bf_store32(bytes + AT_FLAGS, (traits->transactional ? FLAG_TRANSACTIONAL : 0) |
+									 (traits->key_type.is_set ? FLAG_TYPE_MARK : 0));
 	bf_store32(bytes + AT_CURRENT_LAYER, (uint32_t) current);
 	bf_store64(bytes + AT_DECLARED_FAMILY, traits->declared_family);
 	bf_store32(bytes + AT_TTL_MONTHS, (uint32_t) traits->ttl_months);
 	bf_store32(bytes + AT_TTL_DAYS, (uint32_t) traits->ttl_days);
 	bf_store64(bytes + AT_TTL_TIME, (uint64_t) traits->ttl_time);
+	if (traits->key_type.is_set)
+	{
+		bf_store32(bytes + AT_MARK_LABELS, traits->key_type.labels);
+		bf_store64(bytes + AT_MARK_DIGEST, traits->key_type.digest);
+	}
 }
 
 const BfLayer *
@@ -76,7 +87,7 @@ uint64_t
 bf_fingerprint(const BfLayout *layout)
 {
 	BfFilter first_layer = layout->filter;
-	uint8_t bytes[BF_PREFIX_SIZE + BF_LAYER_RECORD_SIZE + BF_TRAITS_SIZE];
+	uint8_t bytes[BF_PREFIX_SIZE + BF_LAYER_RECORD_SIZE + BF_TRAITS_SIZE + BF_MARK_SIZE];
 	BfBytes parameters = {bytes, bf_header_size(1) + traits_size(layout)};
 
 	first_layer.layer_count = 1;
@@ -84,7 +95,7 @@ bf_fingerprint(const BfLayout *layout)
 	first_layer.family = BF_FAMILY_NONE;
 	bf_encode_header(&first_layer, bytes);
 	encode_traits(&layout->traits, 0, bytes + bf_header_size(1));
-	return bf_checksum(parameters) << 8 | bf_family_number(layout->filter.family);
+	return bf_checksum(parameters) << 8 | bf_family_number(bf_plain_family(layout->filter.family));
 }
 
 /* With an expansion of 1, a filter can have more layers than one page can describe. */
@@ -255,7 +266,7 @@ is_consistent(const BfLayout *layout)
 	if (filter->family != BF_FAMILY_NONE)
 		return layout->status == BF_STATUS_READY &&
 			   (layout->traits.declared_family == BF_FAMILY_NONE ||
-				layout->traits.declared_family == filter->family);
+				bf_families_match(layout->traits.declared_family, filter->family));
 	return filter->layer_count == 1 &&
 		   (tally->sealed_keys | tally->keys | tally->claimed | tally->limit) == 0;
 }
@@ -263,14 +274,23 @@ is_consistent(const BfLayout *layout)
 static bool
 decode_traits(BfBytes bytes, BfLayout *layout)
 {
-	if (bytes.size < BF_TRAITS_SIZE ||
-		(bf_load32(bytes.data + AT_FLAGS) & ~FLAG_TRANSACTIONAL) != 0)
+	if (bytes.size < BF_TRAITS_SIZE)
 		return false;
-	layout->traits = (BfTraits){.transactional = bf_load32(bytes.data + AT_FLAGS) != 0,
+
+	uint32_t flags = bf_load32(bytes.data + AT_FLAGS);
+	bool has_mark = (flags & FLAG_TYPE_MARK) != 0;
+
+	if ((flags & ~(FLAG_TRANSACTIONAL | FLAG_TYPE_MARK)) != 0 ||
+		(has_mark && bytes.size < BF_TRAITS_SIZE + BF_MARK_SIZE))
+		return false;
+	layout->traits = (BfTraits){.transactional = (flags & FLAG_TRANSACTIONAL) != 0,
 								.declared_family = bf_load64(bytes.data + AT_DECLARED_FAMILY),
 								.ttl_months = (int32_t) bf_load32(bytes.data + AT_TTL_MONTHS),
 								.ttl_days = (int32_t) bf_load32(bytes.data + AT_TTL_DAYS),
 								.ttl_time = (int64_t) bf_load64(bytes.data + AT_TTL_TIME)};
+	if (has_mark)
+		layout->traits.key_type = (BfTypeMark){true, bf_load32(bytes.data + AT_MARK_LABELS),
+											   bf_load64(bytes.data + AT_MARK_DIGEST)};
 	layout->ttl = bf_ttl_of(&layout->traits);
 	layout->current = (int32_t) bf_load32(bytes.data + AT_CURRENT_LAYER);
 	return traits_size(layout) > 0 && layout->ttl >= 0 &&

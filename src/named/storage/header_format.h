@@ -21,9 +21,10 @@
 #define BF_TALLY_OFFSET 32
 #define BF_TALLY_SIZE 40
 #define BF_TRAITS_SIZE 32
+#define BF_MARK_SIZE 12
 #define BF_AGE_SIZE 24
 #define BF_MAX_HEADER_SIZE                                                                         \
-	(BF_STATE_SIZE + BF_TRAITS_SIZE + BF_PREFIX_SIZE +                                             \
+	(BF_STATE_SIZE + BF_TRAITS_SIZE + BF_MARK_SIZE + BF_PREFIX_SIZE +                              \
 	 (size_t) BF_MAX_LAYERS * BF_LAYER_RECORD_SIZE)
 
 /* PostgreSQL's limit for a relation. */
@@ -56,11 +57,29 @@ typedef struct BfTally
 #define BF_MAX_TTL (INT64_C(1000) * 360 * 86400 * BF_MIN_TTL)
 #define BF_NEVER (-(INT64_C(1) << 62))
 
-/* What bf.create can choose besides the sizes. A filter of bf.reserve has them all zero. */
+/* What an index keeps of a key type that ALTER TYPE can change. lookup/index_type.h explains it. */
+typedef struct BfTypeMark
+{
+	bool is_set;
+	uint32_t labels; /* how many enum labels the digest covers */
+	uint64_t digest;
+} BfTypeMark;
+
+/* No type has so many labels, so an index with this mark answers only once it has been rebuilt. */
+#define BF_BROKEN_MARK ((BfTypeMark){.is_set = true, .labels = UINT32_MAX})
+
+static inline bool
+bf_same_mark(BfTypeMark a, BfTypeMark b)
+{
+	return a.is_set == b.is_set && a.labels == b.labels && a.digest == b.digest;
+}
+
+/* What a filter has besides its sizes. A filter of bf.reserve has them all zero. */
 typedef struct BfTraits
 {
 	bool transactional;
 	BfFamily declared_family;
+	BfTypeMark key_type;
 
 	/* The ttl is kept as the interval that was given. It is zero if keys never expire. */
 	int32_t ttl_months;
