@@ -23,7 +23,7 @@ RETURN round((scan_of(query, ', ANALYZE')->'Keys Tested Ahead')::int / 1000.0);
 CREATE FUNCTION is_parallel(query text) RETURNS boolean LANGUAGE sql
 RETURN (scan_of(query)->'Parallel Aware')::boolean;
 
--- Every sort of filter is probed ahead. A missing one, and keys that need converting, are not.
+-- Every sort of filter is probed ahead. Keys that need converting are not.
 SELECT bf.create('undone', 100, transactional => true), bf.create('brief', 100, ttl => '1 day'),
        bf.add('undone', 'url1'), bf.add('brief', 'url1'), bf.add('numbers', 1);
 CREATE TEMP TABLE mine USING bloomfilter AS TABLE rare;
@@ -34,9 +34,14 @@ CREATE INDEX blocked_urls ON blocked USING bf_keys (url) WITH (error_rate = 1e-9
 SELECT thousands_ahead('SELECT FROM visits WHERE ' || condition), condition FROM unnest(ARRAY[
   $$bf.exists('rare', url)$$, $$NOT bf.exists('rare', url)$$, $$bf.exists((SELECT 'rare'), lower(url))$$,
   $$bf.exists('undone', url)$$, $$bf.exists('brief', url)$$, $$bf.exists('mine', url)$$,
-  $$bf.exists('blocked_urls', url)$$, $$bf.exists('missing', url)$$, $$bf.exists('numbers', id::text)$$,
+  $$bf.exists('blocked_urls', url)$$, $$bf.exists('numbers', id::text)$$,
   $$id % 10 = 0 AND bf.exists('rare', url)$$, $$NOT bf.exists('rare', url) LIMIT 10$$,
   $$NOT bf.exists('rare', url) AND pg_sleep(0) IS NOT NULL$$]) condition;
+
+-- As without the scan, a missing filter is an error, but only once a row reaches the call.
+SELECT count(*) FROM visits WHERE id < 0 AND bf.exists('missing', url);
+SELECT count(*) FROM visits WHERE NOT bf.exists('missing', url);
+
 CREATE TABLE hits (id int);
 SELECT thousands_ahead($$INSERT INTO hits SELECT id FROM visits WHERE bf.exists('rare', url)$$) >= 18 AS inserts;
 

@@ -48,9 +48,17 @@ static PGFunction
 address_of(Oid function)
 {
 	FmgrInfo info;
+	char *library;
+	char *symbol;
 
 	/* A built-in function cannot be ours, so skip the catalog lookup. */
 	if (function < FirstNormalObjectId)
+		return NULL;
+
+	/* Finding the address of another extension's function would load its library, and might fail.
+	 */
+	fmgr_symbol(function, &library, &symbol);
+	if (library == NULL || strncmp(symbol, "bf_", 3) != 0)
 		return NULL;
 	fmgr_info(function, &info);
 	return info.fn_addr;

@@ -180,8 +180,6 @@ move_window(NamedLookahead *own, HeapScanDesc scan)
 
 	BfParts *parts = bf_open_cached_parts(own->cache, own->name);
 
-	if (parts == NULL)
-		return false;
 	bf_aim_at_parts(&own->ahead.reader, parts);
 	if (own->ahead.reader.never_fails)
 		fill_window(own, scan, parts);

@@ -7,13 +7,14 @@
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
-#include "named/functions/listing.h"
+#include "named/functions/planner.h"
 #include "named/load/backlog.h"
 #include "nodes/nodeFuncs.h"
 #include "pg/aggregates/handover.h"
 #include "pg/compat.h"
 #include "pg/parameter.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 /* A Gather or Gather Merge node that sends the results of subqueries to its workers. */
 typedef struct WatchedGather
@@ -165,22 +166,14 @@ watch_gathers(PlanState *node, void *unused)
 	return planstate_tree_walker(node, watch_gathers, NULL);
 }
 
-/*
- * A probe locks its filter until the transaction ends, but a worker's locks end with the worker.
- * The planner has listed the filters of bf.parallel_exists among the plan's relations.
- */
-static void
-lock_named_filters(const PlannedStmt *plan)
+/* A plan that calls only built-in functions cannot reach ours. The planner lists all others. */
+static bool
+may_call_us(const PlannedStmt *plan)
 {
-	ListCell *cell;
-
-	foreach (cell, plan->relationOids)
-	{
-		BfParts *parts = bf_try_open(lfirst_oid(cell), false);
-
-		if (parts != NULL)
-			bf_close_parts(parts);
-	}
+	for (int i = 0; i < list_length(plan->invalItems); i++)
+		if (list_nth_node(PlanInvalItem, plan->invalItems, i)->cacheId == PROCOID)
+			return true;
+	return false;
 }
 
 void
@@ -189,14 +182,15 @@ bf_prepare_for_workers(QueryDesc *query)
 	Oid temporary_schema;
 	Oid temporary_toast_schema;
 
-	if (!query->plannedstmt->parallelModeNeeded || query->already_executed)
+	if (!query->plannedstmt->parallelModeNeeded || query->already_executed ||
+		!may_call_us(query->plannedstmt))
 		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 
 	bf_handover_prepare(query->estate);
 	bf_work_off_backlog();
-	lock_named_filters(query->plannedstmt);
+	bf_lock_filters_of_workers(query->plannedstmt);
 	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);
 	if (OidIsValid(temporary_toast_schema))
 	{

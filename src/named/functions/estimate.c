@@ -14,13 +14,11 @@
 #include "named/calls/calls.h"
 #include "named/functions/add_probe.h"
 #include "named/functions/listing.h"
-#include "named/lookup/index.h"
 #include "named/storage/block.h"
 #include "named/storage/epoch.h"
 #include "optimizer/optimizer.h"
 #include "pg/functions/planner_support.h"
 #include "pg/keys/families.h"
-#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
@@ -65,7 +63,8 @@ aim_sampler(Sampler *sampler)
 	BfReadKey unused;
 
 	if (!HeapTupleIsValid(sampler->column.statsTuple) || !sampler->column.acl_ok ||
-		family == BF_FAMILY_NONE || bf_find_family(getBaseType(type), &unused) != family)
+		family == BF_FAMILY_NONE ||
+		!bf_families_match(bf_find_family(getBaseType(type), &unused), family))
 		return false;
 	bf_key_reader_init(&sampler->reader, type, DEFAULT_COLLATION_OID);
 	bf_aim_at_parts(&sampler->reader, parts);
@@ -137,25 +136,6 @@ share_by_sample(Sampler *sampler, Selectivity limit)
 	return Min(share + Max(other_rows, 0) * share_of_other_rows(sampler, limit), 1);
 }
 
-/* Planning must not wait for a lock that the query may never need. */
-static BfParts *
-open_unless_locked(Oid filter)
-{
-	Oid table = bf_table_of_keys_index(filter);
-	Oid first = OidIsValid(table) ? table : filter;
-	BfParts *parts = NULL;
-
-	if (!ConditionalLockRelationOid(first, AccessShareLock))
-		return NULL;
-	if (ConditionalLockRelationOid(filter, AccessShareLock))
-	{
-		parts = bf_try_open(filter, false);
-		UnlockRelationOid(filter, AccessShareLock);
-	}
-	UnlockRelationOid(first, AccessShareLock);
-	return parts;
-}
-
 /* Fills in `last`. Returns false if the filter cannot be read. */
 static bool
 look_at(Oid filter)
@@ -164,7 +144,7 @@ look_at(Oid filter)
 		last.statement == GetCurrentStatementStartTimestamp())
 		return last.is_readable;
 
-	BfParts *parts = open_unless_locked(filter);
+	BfParts *parts = bf_try_open(filter, false);
 
 	last.filter = InvalidOid;
 	last.is_readable = parts != NULL;
@@ -218,7 +198,7 @@ share_of_column(PlannerInfo *root, Sampler *sampler, Oid filter, Node *key, int 
 	Selectivity limit = bf_share_of_keys_found(root, &stats, key, relation);
 	/* Without a sample, half is a guess that is not far wrong for either the call or its NOT. */
 	Selectivity share = Min(limit, 0.5);
-	BfParts *parts = sampler->most_probes >= MIN_PAGE_READS ? open_unless_locked(filter) : NULL;
+	BfParts *parts = sampler->most_probes >= MIN_PAGE_READS ? bf_try_open(filter, false) : NULL;
 
 	if (parts == NULL)
 		return share;

@@ -7,11 +7,15 @@
  */
 #include "postgres.h"
 
+#include "named/functions/planner.h"
+
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "named/compat.h"
 #include "named/functions/estimate.h"
+#include "named/functions/listing.h"
+#include "named/lookup/index.h"
 #include "named/lookup/name.h"
 #include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
@@ -96,6 +100,61 @@ parallel_twin_of(Oid function)
 						   ObjectIdGetDatum(get_func_namespace(function)));
 }
 
+/*
+ * A plan's list of relations also has every table that the query reads or merely names. So a filter
+ * is recorded a second time, as a dependency on its catalog row, which PostgreSQL itself never
+ * does.
+ */
+static PlanInvalItem
+dependency_on(Oid filter)
+{
+	return (PlanInvalItem){.type = T_PlanInvalItem,
+						   .cacheId = RELOID,
+						   .hashValue = GetSysCacheHashValue1(RELOID, ObjectIdGetDatum(filter))};
+}
+
+static void
+record_filter(PlannerGlobal *plan, Oid filter)
+{
+	PlanInvalItem *item = palloc(sizeof(PlanInvalItem));
+
+	*item = dependency_on(filter);
+	plan->invalItems = lappend(plan->invalItems, item);
+	plan->relationOids = lappend_oid(plan->relationOids, filter);
+}
+
+static void
+lock_filter(Oid filter)
+{
+	Oid table = bf_table_of_keys_index(filter);
+	Oid first = OidIsValid(table) ? table : filter;
+	bool is_missing = false;
+
+	if (pg_class_aclcheck_ext(first, GetUserId(), ACL_SELECT, &is_missing) != ACLCHECK_OK)
+		return;
+	LockRelationOid(first, AccessShareLock);
+	LockRelationOid(filter, AccessShareLock);
+
+	/* This locks the partitions too. */
+	BfParts *parts = bf_try_open(filter, false);
+
+	if (parts != NULL)
+		bf_close_parts(parts);
+}
+
+void
+bf_lock_filters_of_workers(const PlannedStmt *plan)
+{
+	for (int i = 0; i < list_length(plan->invalItems); i++)
+	{
+		const PlanInvalItem *item = list_nth(plan->invalItems, i);
+
+		for (int j = 0; item->cacheId == RELOID && j < list_length(plan->relationOids); j++)
+			if (dependency_on(list_nth_oid(plan->relationOids, j)).hashValue == item->hashValue)
+				lock_filter(list_nth_oid(plan->relationOids, j));
+	}
+}
+
 static FuncExpr *
 allow_workers(PlannerInfo *root, const FuncExpr *call)
 {
@@ -116,7 +175,7 @@ allow_workers(PlannerInfo *root, const FuncExpr *call)
 		return NULL;
 	root->glob->dependsOnRole = true;
 	record_plan_function_dependency(root, call->funcid);
-	root->glob->relationOids = lappend_oid(root->glob->relationOids, filter);
+	record_filter(root->glob, filter);
 	watch_for_temporary(filter);
 	return twin;
 }
