@@ -18,9 +18,6 @@ FROM unnest(ARRAY[holding('sad'), holding('sad'::varchar), holding('sad'::char(9
                   bf_add_all(bf_create(100, 1e-9), '{sad}'::addresses),
                   bf_add_all(bf_create(100, 1e-9), '{sad}'::mood[])]) f;
 SELECT holding('') @> '' AS empty, holding('a ') @> 'a' AS space_counts, holding('a') @> 'A' AS case_counts;
--- SQL compares these two as char(n), but as a key a varchar keeps its spaces.
-SELECT 'ab '::varchar = 'ab'::char(5) AS equal, holding('ab'::char(5)) @> 'ab '::varchar AS found,
-       holding('ab'::char(5)) @> 'ab '::varchar::bpchar AS found_as_bpchar;
 
 -- Numbers.
 SELECT f @> 1 AND f @> -1 AS integer, f @> 1::bigint AND f @> -1::bigint AS bigint,

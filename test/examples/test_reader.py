@@ -167,6 +167,14 @@ class Reader(unittest.TestCase):
         ]:
             self.assertNotIn(key, self.read(expression))
 
+    def test_padded_keys(self):
+        self.assertIn("ab  ", self.read("bf_create(9) || 'ab'::char(4)"))
+        self.assertIn((1, "ab  "), self.read("bf_create(9) || (1, 'ab'::char(4))"))
+        self.assertNotIn("ab  ", self.read("bf_create(9, 1e-9) || 'ab'"))
+        mixed = self.read("bf_create(9) || 'text' || 'ab'::char(4)")
+        self.assertIn("ab", mixed)
+        self.assertRaisesRegex(ValueError, "space", mixed.__contains__, "ab  ")
+
     def test_the_text_form(self):
         self.assertIn("a", read_filter(one(self.database, "SELECT bf_create(9) || 'a'")))
         self.assertRaisesRegex(FilterError, "not hex", read_filter, "a filter")

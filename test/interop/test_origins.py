@@ -17,7 +17,8 @@ ALPHABET = "ab'\"\\\t\n éλ本😀"
 
 def sql(query):
     command = ["psql", "-XAtq", "-v", "ON_ERROR_STOP=1"]
-    query = f"SET client_min_messages = warning; {query}"
+    # Some cases fill a filter past its capacity, as the origins allow.
+    query = f"SET client_min_messages = warning; SET bloomfilter.allow_overfull = on; {query}"
     return subprocess.check_output(command, input=query, encoding="utf-8").splitlines()
 
 

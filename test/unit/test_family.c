@@ -27,6 +27,13 @@ main(void)
 	CHECK(bf_family_suits(pair, false) && bf_family_suits(longest, false), "2 to 8 fields suit");
 	CHECK(!bf_family_suits(pair, true), "another system's filter holds no rows");
 
+	BfFamily padded = bf_replace_text_family(pair, BF_FAMILY_CHAR);
+
+	CHECK(padded == 0xa8313 && bf_join_families(padded, pair) == 0xb0313,
+		  "the stored forms of a field of char(n), and of both sorts, are pinned");
+	CHECK(bf_families_match(padded, pair) && !bf_families_match(padded, row_of(2, BF_FAMILY_TEXT)),
+		  "char(n) matches only text");
+
 	const struct
 	{
 		BfFamily family;

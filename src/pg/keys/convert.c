@@ -100,7 +100,7 @@ bf_find_conversion(const BfKeyReader *reader, BfFamily family)
 {
 	BfFamily own = reader->own_family;
 
-	if (own == BF_FAMILY_TEXT && bf_family_number(family) != BF_FAMILY_ROW)
+	if (bf_is_text_family(own) && bf_family_number(family) != BF_FAMILY_ROW)
 		return read_parsed_text;
 	if (is_float(family) && (is_float(own) || own == BF_FAMILY_NUMBER))
 		return read_at_float_width;

@@ -15,8 +15,8 @@
 /* clang-format off */
 static const BfFamilyRules families[BF_FAMILY_COUNT] = {
 	[BF_FAMILY_TEXT] = {{{TEXTOID, bf_read_varlena}, {VARCHAROID, bf_read_varlena},
-		{BPCHAROID, bf_read_text}, {NAMEOID, bf_read_text}, {ANYENUMOID, bf_read_text},
-		{UNKNOWNOID, bf_read_text}}, textin},
+		{NAMEOID, bf_read_text}, {ANYENUMOID, bf_read_text}, {UNKNOWNOID, bf_read_text}}},
+	[BF_FAMILY_CHAR] = {{{BPCHAROID, bf_read_text}}},
 	[BF_FAMILY_BYTEA] = {{{BYTEAOID, bf_read_varlena}}, byteain,
 		"Decode the key, as in convert_from(key, 'UTF8')."},
 	[BF_FAMILY_NUMBER] = {{{NUMERICOID, bf_read_numeric}, {INT2OID, bf_read_integer},

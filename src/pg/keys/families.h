@@ -16,7 +16,7 @@ typedef struct BfKeyType
 
 typedef struct BfFamilyRules
 {
-	BfKeyType types[6];  /* the family's types; a key of another family is converted to the first */
+	BfKeyType types[5];  /* the family's types; a key of another family is converted to the first */
 	PGFunction input;    /* parses text as the first type */
 	const char *as_text; /* tells a user how to give such a key to a filter of text keys */
 	const char *iso8601; /* an example, if text is only accepted in the form of ISO 8601 */

@@ -17,6 +17,9 @@
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
+/* An error shows no more bytes of a key than this. */
+#define MAX_SHOWN_KEY 200
+
 static inline BfBytes
 varlena_bytes(Datum value)
 {
@@ -40,6 +43,14 @@ bf_read_varlena(BfKeyReader *reader, Datum value, BfBytes *key)
 	return true;
 }
 
+static BfBytes
+without_padding(BfBytes text)
+{
+	while (text.size > 0 && text.data[text.size - 1] == ' ')
+		text.size--;
+	return text;
+}
+
 BfBytes
 bf_text_bytes(Oid type, Datum value)
 {
@@ -50,12 +61,7 @@ bf_text_bytes(Oid type, Datum value)
 		return string_bytes(DatumGetCString(value));
 	if (type != TEXTOID && type != VARCHAROID && type != BPCHAROID)
 		return string_bytes(DatumGetCString(DirectFunctionCall1(enum_out, value)));
-
-	BfBytes bytes = varlena_bytes(value);
-
-	while (type == BPCHAROID && bytes.size > 0 && bytes.data[bytes.size - 1] == ' ')
-		bytes.size--;
-	return bytes;
+	return type == BPCHAROID ? without_padding(varlena_bytes(value)) : varlena_bytes(value);
 }
 
 BfBytes
@@ -85,6 +91,25 @@ bool
 bf_read_text(BfKeyReader *reader, Datum value, BfBytes *key)
 {
 	*key = bf_to_utf8(reader, bf_text_bytes(reader->type, value));
+	return true;
+}
+
+bool
+bf_read_text_beside_char(BfKeyReader *reader, Datum value, BfBytes *key)
+{
+	BfBytes text = bf_text_bytes(reader->type, value);
+	BfBytes unpadded = without_padding(text);
+
+	if (unpadded.size < text.size && reader->family == BF_FAMILY_TEXT_AND_CHAR)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("key \"%.*s\" ends in a space, which is ambiguous in this filter",
+					   pg_mbcliplen((const char *) text.data, (int) text.size, MAX_SHOWN_KEY),
+					   text.data),
+				errdetail("The filter is for text keys, whose trailing spaces count, but has also "
+						  "taken char(n) keys, which lose them."),
+				errhint("If the spaces are padding, cast the key to bpchar. If they count, rebuild "
+						"the filter with its char(n) keys cast to text."));
+	*key = bf_to_utf8(reader, unpadded);
 	return true;
 }
 

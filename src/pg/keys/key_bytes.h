@@ -11,6 +11,8 @@
 
 bool bf_read_varlena(BfKeyReader *reader, Datum value, BfBytes *key);
 bool bf_read_text(BfKeyReader *reader, Datum value, BfBytes *key);
+/* Reads text for a filter that has char(n) keys. core/family.h says why that differs. */
+bool bf_read_text_beside_char(BfKeyReader *reader, Datum value, BfBytes *key);
 bool bf_read_32_bits(BfKeyReader *reader, Datum value, BfBytes *key);
 bool bf_read_64_bits(BfKeyReader *reader, Datum value, BfBytes *key);
 bool bf_read_boolean(BfKeyReader *reader, Datum value, BfBytes *key);

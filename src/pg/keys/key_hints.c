@@ -54,7 +54,7 @@ static const struct
 const char *
 bf_conversion_hint(BfFamily from, BfFamily to)
 {
-	if (to == BF_FAMILY_TEXT)
+	if (bf_is_text_family(to))
 		return bf_family_rules(from)->as_text;
 	if (bf_family_number(to) == BF_FAMILY_ROW)
 		return "Pass all fields of the key, in parentheses and in that order.";

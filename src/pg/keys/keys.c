@@ -70,7 +70,7 @@ bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter)
 	if (family == reader->family)
 		return;
 
-	bool can_be_row = reader->row != NULL || reader->own_family == BF_FAMILY_TEXT;
+	bool can_be_row = reader->row != NULL || bf_is_text_family(reader->own_family);
 
 	if (bf_is_stand_in_family(family))
 	{

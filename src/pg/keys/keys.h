@@ -28,8 +28,9 @@ void bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter);
 
 /*
  * Makes the reader produce keys for this filter, or raises an error if their type does not suit it.
- * If the filter has no family yet, an add must give it reader->family. Take that after reading the
- * key, because only the value shows the shape of a record.
+ * An add must give the filter reader->family, which differs from its own if it has none yet, or if
+ * char(n) keys are new to it. Take that after reading the key, because only the value shows the
+ * shape of a record.
  */
 static inline void
 bf_key_reader_aim(BfKeyReader *reader, const BfFilter *filter)

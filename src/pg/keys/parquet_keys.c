@@ -149,7 +149,7 @@ read_timestamp(BfKeyReader *reader, Datum value, BfBytes *key)
 	int nanos = 0;
 	int64 count;
 
-	if (scale == NANO_DIGITS && reader->own_family == BF_FAMILY_TEXT)
+	if (scale == NANO_DIGITS && bf_is_text_family(reader->own_family))
 	{
 		BfBytes bytes = bf_text_bytes(reader->type, value);
 		char *text = pnstrdup((const char *) bytes.data, bytes.size);

@@ -95,9 +95,12 @@ set_up_fields(BfRowReader *row, TupleDesc columns)
 	row->count = count;
 }
 
-static void
+/* Returns the family that the filter would have after adding such rows. */
+static BfFamily
 aim_fields(BfRowReader *row, BfFamily family)
 {
+	BfFamily produced = BF_FAMILY_ROW;
+
 	row->aimed_at = BF_FAMILY_NONE;
 	if (row->count != bf_row_field_count(family))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -119,8 +122,10 @@ aim_fields(BfRowReader *row, BfFamily family)
 							  format_type_be(reader->type), bf_family_name(wanted)),
 					errhint("Treat that field as the key. %s",
 							bf_conversion_hint(reader->own_family, wanted)));
+		produced = bf_row_append(produced, reader->family);
 	}
-	row->aimed_at = family;
+	row->aimed_at = produced;
+	return produced;
 }
 
 static bool
@@ -144,7 +149,7 @@ read_row(BfKeyReader *reader, Datum value, BfBytes *key)
 	if (reader->family == BF_FAMILY_ROW)
 		reader->family = row->shape;
 	if (unlikely(row->aimed_at != reader->family))
-		aim_fields(row, reader->family);
+		reader->family = aim_fields(row, reader->family);
 
 	initStringInfo(&bytes);
 	for (Field *field = row->fields; field < row->fields + row->count; field++)
@@ -208,9 +213,7 @@ bf_row_read_as(BfKeyReader *reader, BfFamily family)
 	BfRowReader *row = reader->row;
 	bool has_known_fields = row != NULL && reader->own_family != BF_FAMILY_ROW && row->count > 0;
 
-	if (has_known_fields)
-		aim_fields(row, family);
-	reader->family = family;
+	reader->family = has_known_fields ? aim_fields(row, family) : family;
 	reader->read = row != NULL ? read_row : read_row_literal;
 	reader->is_verbatim = false;
 	reader->never_fails = has_known_fields;

@@ -62,7 +62,7 @@ bf_scalar_reader_init(BfKeyReader *reader, Oid type, Oid collation)
 			errmsg("type %s is not supported as a bloomfilter key", format_type_be(reader->type)),
 			errhint("%s", bf_unsupported_key_hint(reader->type)));
 
-	if (reader->own_family == BF_FAMILY_TEXT)
+	if (bf_is_text_family(reader->own_family))
 	{
 		check_collation(type, collation);
 		reader->to_utf8 = conversion_to_utf8();
@@ -74,18 +74,36 @@ bf_scalar_reader_init(BfKeyReader *reader, Oid type, Oid collation)
 	bf_scalar_read_as(reader, reader->own_family);
 }
 
+/* A char(n) key has the same bytes in every filter of text, but the filter must record it. */
+static void
+read_as_text(BfKeyReader *reader, BfFamily family)
+{
+	bool is_char = reader->own_family == BF_FAMILY_CHAR;
+
+	reader->family = is_char ? bf_join_families(family, BF_FAMILY_CHAR) : family;
+	reader->read =
+		is_char || family == BF_FAMILY_TEXT ? reader->read_own : bf_read_text_beside_char;
+	reader->never_fails =
+		(is_char || family != BF_FAMILY_TEXT_AND_CHAR) && !OidIsValid(reader->to_utf8);
+}
+
 bool
 bf_scalar_read_as(BfKeyReader *reader, BfFamily family)
 {
-	BfReadKey read = family == reader->own_family   ? reader->read_own
-					 : bf_is_parquet_family(family) ? bf_find_parquet_conversion(reader, family)
-													: bf_find_conversion(reader, family);
+	if (bf_is_text_family(family) && bf_is_text_family(reader->own_family))
+		read_as_text(reader, family);
+	else
+	{
+		BfReadKey read = family == reader->own_family   ? reader->read_own
+						 : bf_is_parquet_family(family) ? bf_find_parquet_conversion(reader, family)
+														: bf_find_conversion(reader, family);
 
-	if (read == NULL)
-		return false;
-	reader->family = family;
-	reader->read = read;
-	reader->is_verbatim = read == bf_read_varlena;
-	reader->never_fails = read == reader->read_own && !OidIsValid(reader->to_utf8);
+		if (read == NULL)
+			return false;
+		reader->family = family;
+		reader->read = read;
+		reader->never_fails = read == reader->read_own && !OidIsValid(reader->to_utf8);
+	}
+	reader->is_verbatim = reader->read == bf_read_varlena;
 	return true;
 }

@@ -7,8 +7,7 @@
 /* Like bf_key_reader_init(). */
 void bf_scalar_reader_init(BfKeyReader *reader, Oid type, Oid collation);
 
-/* Makes the reader produce keys of that family. Returns false, and changes nothing, if it cannot.
- */
+/* Makes the reader produce keys for a filter of that family. Returns false if it cannot. */
 bool bf_scalar_read_as(BfKeyReader *reader, BfFamily family);
 
 /* See bf_may_be_padded(). A key of the family char has lost the spaces that would tell us. */
