@@ -421,7 +421,7 @@ encode_if_sparse(struct varlena *stored)
 
 /*
  * Reads a stored value, and encodes it within that one copy if only its header changes. We read it
- * to where a fixed filter's array belongs in the plain version, so that the array need not move.
+ * to where a fixed filter's array belongs in the result, so that the array need not move.
  */
 static struct varlena *
 encode_stored(struct varlena *stored, BfEncodingUse use)
@@ -437,7 +437,7 @@ encode_stored(struct varlena *stored, BfEncodingUse use)
 	if (listed != NULL)
 		return listed;
 
-	size_t lead = bf_header_size(1) - BF_COMPACT_HEADER_SIZE;
+	size_t lead = use == BF_FOR_COMPARING ? bf_header_size(1) - BF_COMPACT_HEADER_SIZE : 0;
 	char *memory =
 		bf_allocate_array(CurrentMemoryContext, lead + pointer.va_rawsize + BF_CHECKSUM_SIZE);
 
