@@ -111,7 +111,7 @@ bf_shard_map_of_call(FunctionCallInfo fcinfo, BfPurpose purpose)
 	bf_check_not_hidden(name);
 	bf_check_schema_exists(name);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-			errmsg("filter \"%s\" does not exist", text_to_cstring(bf_name_argument(fcinfo))),
+			errmsg("sharded filter \"%s\" does not exist", name->relname),
 			errhint("Create a sharded filter with bf.sharded_reserve. If its shards exist already, "
 					"call bf.sharded_attach."));
 }

@@ -20,7 +20,8 @@ my $tables = q{
 	SELECT n, bf_agg(id, 20000, 1e-9) AS f FROM visits, generate_series(1, 3) n WHERE id <= 10 * n GROUP BY n;
 	ALTER TABLE lists ADD bytes bytea, ALTER bytes SET STORAGE external, ADD packed bloomfilter,
 		ALTER packed SET STORAGE extended;
-	UPDATE lists SET bytes = f::bytea, packed = bf_add_all(bf_create(1000000), ARRAY(SELECT generate_series(1, 10)));
+	UPDATE lists SET bytes = bf_add_all(f, ARRAY(SELECT generate_series(-2000, -1)))::bytea,
+		packed = bf_add_all(bf_create(1000000), ARRAY(SELECT generate_series(1, 10)));
 	CREATE FUNCTION by_variable() RETURNS bigint LANGUAGE plpgsql AS $$
 	DECLARE
 		filter bloomfilter := (SELECT f FROM mine WHERE n = 1);

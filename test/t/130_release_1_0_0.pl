@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Bloom::Release;
 use Bloom::Shards;
 use Bloom::Test;
 use Config;
@@ -17,7 +18,7 @@ my @named = qw(scaling nonscaling);
 my $node = start_node('release_1_0_0', 'client_min_messages = warning');
 
 sql($node, "DROP EXTENSION bloomfilter; CREATE EXTENSION bloomfilter VERSION '1.0.0'");
-sql($node, slurp_file("$fixtures/cases.sql"));
+sql($node, cases_of_1_0_0() . slurp_file('test/as_1_0.sql'));
 sql($node, <<"END");
 CREATE TABLE pinned (name text, place int, observed jsonb, checksum text, bytes stored_bytes);
 CREATE TABLE pinned_named (name text, observed jsonb);
@@ -99,12 +100,14 @@ CREATE TABLE copies AS
     UNION ALL SELECT 'read as bytea', name, (bytes::text || checksum)::bytea::bloomfilter FROM pinned;
 END
 
-	# Copying a row may change how it is stored, so the old tables are also read directly.
-	finds_nothing(
-		$node,
-		"SELECT name, key, observed -> key, value FROM $_ JOIN pinned USING (name),"
-		  . ' jsonb_each(observe(filter)) WHERE observed -> key IS DISTINCT FROM value',
-		"$_: forms, hashes, answers and bf_info") for qw(old compressed made copies);
+	# Copying a row may change how it is stored, so the old tables are also read directly. 1.0.0 never
+	# wrote the compact form, so a value that is written in it is expanded, and then compared.
+	finds_nothing($node, <<"END", "$_: forms, hashes, answers and bf_info") for qw(old compressed made copies);
+SELECT name, key, observed -> key, value FROM $_ JOIN pinned USING (name), jsonb_each(observe(filter))
+WHERE observed -> key IS DISTINCT FROM value AND (key NOT IN ('text', 'binary', 'bytea') OR get_byte(filter::bytea, 2) = 1);
+SELECT name FROM $_ JOIN pinned USING (name)
+WHERE plain_body(filter) <> bytes::text::bytea OR filter::text <> bf_send(filter)::text
+END
 	finds_nothing(
 		$node,
 		'SELECT source, name FROM (SELECT *, rank() OVER (PARTITION BY source ORDER BY filter)'
@@ -127,11 +130,9 @@ END
 		'SELECT name FROM old JOIN made USING (name) WHERE members < 10'
 		  . ' AND bf_add_all(old.filter, keys(1, 10))::bytea <> bf_add_all(made.filter, keys(1, 10))::bytea',
 		'old values take keys as new ones do');
-	finds_nothing(
-		$node,
-		'SELECT name, observed, observe_named(name) FROM pinned_named'
-		  . ' WHERE observed IS DISTINCT FROM observe_named(name)',
-		'the pages of named filters');
+	finds_nothing($node, changed_named_filters(), 'the pages of named filters');
+	is(sql($node, "SELECT bf.get('nonscaling') = bf_agg(i, 7000, 0.01) FROM generate_series(1, 1000) AS i"),
+		't', 'a non-scaling one has the bits of a value');
 	return;
 }
 

@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Bloom::Release;
 use Bloom::Test;
 use Config;
 use PostgreSQL::Test::Utils;
@@ -13,7 +14,7 @@ plan skip_all => "PostgreSQL's hashes and page headers in the fixtures are littl
 my $fixtures = 'test/fixtures/release_1_1_0';
 my $node = start_node('release_1_1_0', 'client_min_messages = warning');
 
-sql($node, slurp_file($_)) for 'test/fixtures/release_1_0_0/cases.sql', "$fixtures/cases.sql";
+sql($node, cases_of_1_0_0() . slurp_file("$fixtures/cases.sql"));
 sql($node, <<"END");
 CREATE TABLE pinned (name text, place int, observed jsonb, bytes stored_bytes, written bloomfilter);
 CREATE TABLE pinned_named (name text, observed jsonb);
@@ -27,11 +28,15 @@ CREATE VIEW copies AS
 END
 
 is(sql($node, 'SELECT count(*) FROM old JOIN cases USING (name)'), 67, 'every case has a fixture');
+
+# 1.1.0 wrote a compact value in the plain form if it had flag 128. Now it is written as it is stored.
 finds_nothing($node, <<'END', 'values: forms, hashes, answers and bf_info');
 SELECT source, name, key, observed -> key, value
 FROM copies JOIN pinned USING (name) JOIN cases USING (name),
      jsonb_each(observe(copies.filter, probes, key_type))
-WHERE observed -> key IS DISTINCT FROM value
+WHERE observed -> key IS DISTINCT FROM value AND (key NOT IN ('text', 'binary') OR get_byte(bytes::text::bytea, 4) < 128);
+SELECT source, name FROM copies JOIN pinned USING (name), CAST(bytes::text AS bytea) AS stored
+WHERE get_byte(stored, 4) >= 128 AND left(filter::text, -16) <> set_byte(stored, 4, get_byte(stored, 4) - 128)::text
 END
 finds_nothing(
 	$node,
@@ -63,11 +68,9 @@ $files{transactional_vm} = "$files{transactional}_vm";
 sql($node, 'DO $$ BEGIN WHILE txid_current() < 5100 LOOP COMMIT; END LOOP; END $$');
 put_files_in_place($node, map { ("$fixtures/$_.pages" => $files{$_}) } keys %files);
 
-finds_nothing(
-	$node,
-	'SELECT name, observed, observe_named(name) FROM pinned_named'
-	  . " WHERE name NOT LIKE '%both%' AND observed IS DISTINCT FROM observe_named(name)",
-	'the pages of named filters and of bf_keys');
+finds_nothing($node, changed_named_filters() . " AND name NOT LIKE '%both%'", 'the pages of named filters and of bf_keys');
+is(sql($node, "SELECT bf.get('typed') = bf_agg(i, 2000, 0.01) FROM generate_series(1, 1000) AS i"),
+	't', 'a non-scaling one has the bits of a value');
 
 my $probes = 'SELECT count(*), sum(key * id), sum(key) FILTER (WHERE key - id IN (0, 1))'
   . ' FROM generate_series(1, 1000) AS key,'

@@ -126,6 +126,9 @@ WHERE observed -> field <> value AND NOT (field = 'cardinality' AND (bf_info(fil
 END
 finds_nothing($node, 'SELECT name, source FROM copies JOIN cases USING (name) WHERE false = ANY (answers(filter, key, members))',
 	'values: every member is found');
+finds_nothing($node, <<'END', 'values: the written form changes only by becoming smaller');
+SELECT name, source FROM copies JOIN cases USING (name) WHERE filter::bytea <> written AND length(filter::bytea) >= length(written)
+END
 finds_nothing($node, <<'END', 'values: equality and order, within and between the forms');
 SELECT a.name, a.source, b.name, b.source
 FROM (copies JOIN cases USING (name)) AS a, (copies JOIN cases USING (name)) AS b

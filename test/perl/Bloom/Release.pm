@@ -1,4 +1,4 @@
-# The database of test/fixtures/release_1_1_0/database, whose source.sql says what is in it.
+# Opens the fixtures that earlier releases wrote. The source.sql beside each says what is in it.
 package Bloom::Release;
 
 use strict;
@@ -8,11 +8,26 @@ use Bloom::Test;
 use Exporter 'import';
 use PostgreSQL::Test::Utils;
 
-our @EXPORT = qw(restore_1_1_0 start_node_of_1_1_0);
+our @EXPORT = qw(cases_of_1_0_0 changed_named_filters restore_1_1_0 start_node_of_1_1_0);
 
 my $fixtures = 'test/fixtures/release_1_1_0/database';
 
-# Restores the dump, and makes the database its own shards. The table "pinned" gets what 1.1.0
+# The SQL that makes the values of 1.0.0 again. What that release called pybloom is now pybloom3.
+sub cases_of_1_0_0
+{
+	return slurp_file('test/fixtures/release_1_0_0/cases.sql') =~ s/(?<=bf_create_for\(')pybloom(?=')|pybloom(?=, pybloom4)/pybloom3/gr
+	  =~ s/SELECT format \|\| ', '/SELECT replace(format, '3', '') || ', '/r;
+}
+
+# SQL that lists what differs from the table pinned_named. The copy of a non-scaling filter is now
+# written in the compact form, so the digest of its plain form is left out.
+sub changed_named_filters
+{
+	return 'SELECT name, key, observed -> key, value FROM pinned_named, jsonb_each(observe_named(name))'
+	  . " WHERE observed -> key IS DISTINCT FROM value AND (key, observed #>> '{info, kind}') <> ('value', 'fixed')";
+}
+
+# Restores the dump of 1.1.0, and makes the database its own shards. The table "pinned" gets what 1.1.0
 # observed of each filter.
 sub restore_1_1_0
 {
