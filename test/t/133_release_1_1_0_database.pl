@@ -135,4 +135,13 @@ FROM (copies JOIN cases USING (name)) AS a, (copies JOIN cases USING (name)) AS 
 WHERE sign(bf_cmp(a.filter, b.filter)) <> sign(a.place - b.place) OR (a.filter = b.filter) <> (a.place = b.place)
 END
 
+is(sql($node, <<'END'), '7|t', 'filters of Parquet types that cannot be hashed still open');
+CREATE TABLE unhashable (key_type text, place int, hash int, stored stored_bytes, written bytea);
+\copy unhashable FROM test/fixtures/release_1_1_0/parquet/values.tsv
+SELECT count(*), bool_and((bf_info(f)).key_type = key_type AND rank = place AND bf_hash(f) = hash
+                          AND f::bytea = written AND f = written::bloomfilter)
+FROM (SELECT *, rank() OVER (ORDER BY f) FROM unhashable, CAST(stored AS bloomfilter) AS f) AS opened
+END
+fails_like($node, "SELECT stored::bloomfilter @> 'a' FROM unhashable", qr/0A000.*bf_import_parquet/s, 'but cannot be probed');
+
 done_testing();
