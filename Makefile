@@ -4,9 +4,7 @@ ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 MODULE_big = bloomfilter
 OBJS = $(patsubst $(ROOT)/%.c,%.o,$(sort $(wildcard $(addprefix $(ROOT)/src/,*.c */*.c */*/*.c))))
-INSTALL_SCRIPT_FILE = sql/$(EXTENSION)--$(EXTVERSION).sql
-UPDATE_SCRIPT_FILE = sql/$(EXTENSION)--1.1.0--$(EXTVERSION).sql
-DATA_built = $(INSTALL_SCRIPT_FILE) $(UPDATE_SCRIPT_FILE)
+DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 DATA = $(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/extension/$(EXTENSION)--*.sql))
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
@@ -42,9 +40,7 @@ object-directories:
 
 -include $(wildcard $(OBJS:.o=.d))
 
-$(INSTALL_SCRIPT_FILE): $(sort $(wildcard $(ROOT)/sql/extension/[0-9]*.sql))
-$(UPDATE_SCRIPT_FILE): $(sort $(wildcard $(ROOT)/sql/extension/update/*.sql))
-$(DATA_built):
+$(DATA_built): $(sort $(wildcard $(ROOT)/sql/extension/[0-9]*.sql))
 	@mkdir -p $(@D)
 	cat $^ </dev/null >$@
 

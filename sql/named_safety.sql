@@ -74,6 +74,15 @@ SELECT bf.merge('from_overfull', bf.get('united'));
 SELECT bf.merge('part_' || part, f) FROM parts;
 INSERT INTO part_0 TABLE part_1;
 \set VERBOSITY default
+-- The bits of an intersection cannot be counted in a named filter either, until it is cleared.
+SELECT bf.merge('shared', bf_intersect_agg(f)) FROM parts;
+CREATE TABLE shared_copy USING bloomfilter AS TABLE shared;
+SELECT bf.add('shared_copy', -1), (bf.info('shared_copy')).cardinality IS NULL;
+\set VERBOSITY sqlstate
+SELECT bf.card('shared_copy');
+SELECT bf_cardinality(bf.get('shared_copy'));
+\set VERBOSITY default
+SELECT bf.clear('shared'), bf.card('shared');
 -- Small filters that are just full never meet that error by chance.
 DO $$
 BEGIN

@@ -84,6 +84,19 @@ CREATE INDEX number_keys ON numbers USING bf_keys (key) WITH (capacity = 5000);
 CREATE INDEX file_slices ON files USING bf_slices (f);
 ${\ add_rows(4001, 5000)}
 END
+sql(
+	$old, q{
+	CREATE DATABASE enums;
+	\c enums
+	CREATE EXTENSION bloomfilter;
+	CREATE TYPE kept AS ENUM ('a');
+	CREATE TYPE renamed AS ENUM ('a');
+	CREATE TABLE moods AS SELECT 'a'::kept, 'a'::renamed;
+	CREATE INDEX by_kept ON moods USING bf_keys (kept);
+	CREATE INDEX by_renamed ON moods USING bf_keys (renamed);
+	ALTER TYPE kept ADD VALUE 'b';
+	ALTER TYPE renamed RENAME VALUE 'a' TO 'z'});
+
 my $before = sql($old, $digests);
 $old->stop;
 
@@ -106,6 +119,8 @@ is(sql($new, "SELECT bf.card('transactional'), bf.exists('transactional', -1)"),
 sql($new, add_keys($_, 5001, 20000)) for @named;
 holds_keys($new, $_, 20000, "$_ keeps its keys and takes more") for @named;
 check_indexes($new, 5000, 'after pg_upgrade');
+is(sql($new, "SELECT bf.exists('by_kept', 'a')", 'enums'), 't', 'an index of an enum still answers');
+fails_like($new, "SELECT bf.exists('by_renamed', 'z')", qr/must be rebuilt/, 'unless a label was renamed', 'enums');
 sql($new, add_rows(5001, 20000));
 check_indexes($new, 20000, 'with more rows');
 

@@ -101,6 +101,7 @@ live_layers(const BfNamed *named, int *sources)
 	}
 
 	filter.family = bf_layout_family(layout);
+	filter.is_intersection = layout->traits.holds_intersection;
 	filter.layers = palloc(count * sizeof(BfLayer));
 	filter.layer_count = count;
 	for (int i = 0; i < count; i++)

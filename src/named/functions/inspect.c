@@ -23,7 +23,14 @@ bf_named_card(PG_FUNCTION_ARGS)
 	uint64 keys = 0;
 
 	for (int i = 0; i < parts->count; i++)
-		keys += bf_named_count(parts->each[i].named);
+	{
+		BfNamed *named = parts->each[i].named;
+
+		bf_require_countable(
+			&(BfFilter){.is_intersection = named->layout.traits.holds_intersection}, false,
+			"filter");
+		keys += bf_named_count(named);
+	}
 	bf_close_parts(parts);
 	PG_RETURN_INT64((int64) keys);
 }

@@ -93,6 +93,8 @@ unite_fixed_value(BfNamed *named, const BfFilter *value)
 	bf_header_set_family(named, value->family);
 	bf_lock_layout(named, ExclusiveLock);
 	bf_room_unite_layer(named, value->layers);
+	if (value->is_intersection)
+		bf_record_intersection(named);
 	bf_unlock_layout(named, ExclusiveLock);
 }
 

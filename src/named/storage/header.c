@@ -296,6 +296,13 @@ must_record_family(const BfLayout *layout, BfFamily family)
 }
 
 void
+bf_record_intersection(BfNamed *named)
+{
+	named->layout.traits.holds_intersection = true;
+	bf_header_write(named);
+}
+
+void
 bf_header_set_family(BfNamed *named, BfFamily family)
 {
 	BfLayout *layout = &named->layout;

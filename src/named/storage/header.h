@@ -79,6 +79,9 @@ bf_lock_layout(BfNamed *named, LOCKMODE mode)
 	bf_header_refresh(named);
 }
 
+/* Marks the filter as one whose keys cannot be counted. This needs the exclusive layout lock. */
+void bf_record_intersection(BfNamed *named);
+
 /* Records that the filter takes keys of this family. Raises if it holds another sort. */
 void bf_header_set_family(BfNamed *named, BfFamily family);
 

@@ -8,6 +8,7 @@
 #define LAYOUT_WITH_TRAITS 2
 #define FLAG_TRANSACTIONAL 1U
 #define FLAG_TYPE_MARK 2U
+#define FLAG_INTERSECTION 4U
 /* This is far more keys than any relation can hold, and the counts can still be summed. */
 #define MAX_COUNT (UINT64_C(1) << 60)
 
@@ -46,11 +47,10 @@ bf_ttl_of(const BfTraits *traits)
 }
 
 static size_t
-traits_size(const BfLayout *layout)
+traits_size(const BfTraits *traits)
 {
-	const BfTraits *traits = &layout->traits;
-	bool has_traits = traits->transactional || traits->declared_family != BF_FAMILY_NONE ||
-					  bf_ttl_of(traits) != 0;
+	bool has_traits = traits->transactional || traits->holds_intersection ||
+					  traits->declared_family != BF_FAMILY_NONE || bf_ttl_of(traits) != 0;
 
 	if (traits->key_type.is_set)
 		return BF_TRAITS_SIZE + BF_MARK_SIZE;
@@ -61,7 +61,8 @@ static void
 encode_traits(const BfTraits *traits, int current, uint8_t *bytes)
 {
 	bf_store32(bytes + AT_FLAGS, (traits->transactional ? FLAG_TRANSACTIONAL : 0) |
-									 (traits->key_type.is_set ? FLAG_TYPE_MARK : 0));
+									 (traits->key_type.is_set ? FLAG_TYPE_MARK : 0) |
+									 (traits->holds_intersection ? FLAG_INTERSECTION : 0));
 	bf_store32(bytes + AT_CURRENT_LAYER, (uint32_t) current);
 	bf_store64(bytes + AT_DECLARED_FAMILY, traits->declared_family);
 	bf_store32(bytes + AT_TTL_MONTHS, (uint32_t) traits->ttl_months);
@@ -88,13 +89,17 @@ bf_fingerprint(const BfLayout *layout)
 {
 	BfFilter first_layer = layout->filter;
 	uint8_t bytes[BF_PREFIX_SIZE + BF_LAYER_RECORD_SIZE + BF_TRAITS_SIZE + BF_MARK_SIZE];
-	BfBytes parameters = {bytes, bf_header_size(1) + traits_size(layout)};
+	BfTraits traits = layout->traits;
+
+	traits.holds_intersection = false;
+
+	BfBytes parameters = {bytes, bf_header_size(1) + traits_size(&traits)};
 
 	first_layer.layer_count = 1;
 	first_layer.form = BF_FORM_EMPTY;
 	first_layer.family = BF_FAMILY_NONE;
 	bf_encode_header(&first_layer, bytes);
-	encode_traits(&layout->traits, 0, bytes + bf_header_size(1));
+	encode_traits(&traits, 0, bytes + bf_header_size(1));
 	return bf_checksum(parameters) << 8 | bf_family_number(bf_plain_family(layout->filter.family));
 }
 
@@ -135,6 +140,7 @@ void
 bf_layout_forget_keys(BfLayout *layout)
 {
 	layout->tally = (BfTally){0};
+	layout->traits.holds_intersection = false;
 	if (layout->filter.layer_count == 0)
 		return;
 	layout->filter.layer_count = 1;
@@ -151,7 +157,7 @@ bf_layout_size(const BfLayout *layout)
 
 	if (layer_count == 0)
 		return BF_STATE_SIZE;
-	return BF_STATE_SIZE + traits_size(layout) + bf_header_size(layer_count) +
+	return BF_STATE_SIZE + traits_size(&layout->traits) + bf_header_size(layer_count) +
 		   (layout->ttl > 0 ? (size_t) layer_count * BF_AGE_SIZE : 0);
 }
 
@@ -182,13 +188,13 @@ bf_layout_encode(const BfLayout *layout, uint8_t *header)
 {
 	BfBytes description = {header + BF_STATE_SIZE, bf_layout_size(layout) - BF_STATE_SIZE};
 	uint8_t *next = header + BF_STATE_SIZE;
-	bool has_traits = description.size > 0 && traits_size(layout) > 0;
+	bool has_traits = description.size > 0 && traits_size(&layout->traits) > 0;
 
 	if (has_traits)
 		encode_traits(&layout->traits, layout->ttl > 0 ? layout->current : 0, next);
 	if (description.size > 0)
-		bf_encode_header(&layout->filter, next + traits_size(layout));
-	next += traits_size(layout) + bf_header_size(layout->filter.layer_count);
+		bf_encode_header(&layout->filter, next + traits_size(&layout->traits));
+	next += traits_size(&layout->traits) + bf_header_size(layout->filter.layer_count);
 	for (int i = 0; layout->ttl > 0 && i < layout->filter.layer_count; i++, next += BF_AGE_SIZE)
 	{
 		bf_store64(next, (uint64_t) layout->ages[i].period);
@@ -280,10 +286,11 @@ decode_traits(BfBytes bytes, BfLayout *layout)
 	uint32_t flags = bf_load32(bytes.data + AT_FLAGS);
 	bool has_mark = (flags & FLAG_TYPE_MARK) != 0;
 
-	if ((flags & ~(FLAG_TRANSACTIONAL | FLAG_TYPE_MARK)) != 0 ||
+	if ((flags & ~(FLAG_TRANSACTIONAL | FLAG_TYPE_MARK | FLAG_INTERSECTION)) != 0 ||
 		(has_mark && bytes.size < BF_TRAITS_SIZE + BF_MARK_SIZE))
 		return false;
 	layout->traits = (BfTraits){.transactional = (flags & FLAG_TRANSACTIONAL) != 0,
+								.holds_intersection = (flags & FLAG_INTERSECTION) != 0,
 								.declared_family = bf_load64(bytes.data + AT_DECLARED_FAMILY),
 								.ttl_months = (int32_t) bf_load32(bytes.data + AT_TTL_MONTHS),
 								.ttl_days = (int32_t) bf_load32(bytes.data + AT_TTL_DAYS),
@@ -293,7 +300,7 @@ decode_traits(BfBytes bytes, BfLayout *layout)
 											   bf_load64(bytes.data + AT_MARK_DIGEST)};
 	layout->ttl = bf_ttl_of(&layout->traits);
 	layout->current = (int32_t) bf_load32(bytes.data + AT_CURRENT_LAYER);
-	return traits_size(layout) > 0 && layout->ttl >= 0 &&
+	return traits_size(&layout->traits) > 0 && layout->ttl >= 0 &&
 		   (layout->ttl > 0 || layout->current == 0) &&
 		   bf_family_suits(layout->traits.declared_family, false);
 }
@@ -340,7 +347,8 @@ bf_layout_decode(BfBytes header, BfLayout *layout, BfError *error)
 		return bf_layout_place(layout, error);
 	}
 
-	BfBytes description = {rest.data + traits_size(layout), rest.size - traits_size(layout)};
+	BfBytes description = {rest.data + traits_size(&layout->traits),
+						   rest.size - traits_size(&layout->traits)};
 
 	if (!bf_decode_header(description, named_kind, &layout->filter, error))
 		return false;

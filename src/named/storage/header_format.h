@@ -78,6 +78,7 @@ bf_same_mark(BfTypeMark a, BfTypeMark b)
 typedef struct BfTraits
 {
 	bool transactional;
+	bool holds_intersection; /* one was merged into it, so its bits overstate its keys */
 	BfFamily declared_family;
 	BfTypeMark key_type;
 

@@ -61,6 +61,8 @@ unite_header(BfNamed *named, const BfLayout *source)
 		refuse_union(named, "it is from a filter with more layers");
 	if (source->filter.family != BF_FAMILY_NONE)
 		bf_header_set_family(named, source->filter.family);
+	if (source->traits.holds_intersection)
+		bf_record_intersection(named);
 	if (bf_growth_of(&named->layout)->has_one_layer)
 		bf_room_finish_union(named);
 }
