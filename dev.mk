@@ -60,7 +60,7 @@ test-sanitized:
 # Named filters with PostgreSQL's own GenericXLog, which they would use on a version after 18.
 test-generic-wal:
 	@COPT='$(COPT) -DASSEMBLE_RECORDS=0' BF_BUILD=generic-wal \
-	scripts/run-tap $(PROVE_FLAGS) $(wildcard test/t/01[0-2]_*.pl)
+	scripts/run-tap $(PROVE_FLAGS) $(addprefix test/t/named_,one_winner.pl crash.pl standby.pl)
 
 test-drivers:
 	@scripts/setup drivers

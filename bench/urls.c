@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "pg/compat.h"
+#include "compat.h"
 
 PG_MODULE_MAGIC;
 

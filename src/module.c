@@ -3,13 +3,13 @@
 
 #include "core/cpu.h"
 #include "fmgr.h"
-#include "index/keys/method.h"
-#include "named/lookup/missing.h"
-#include "pg/value/cache.h"
-#include "pg/value/overfull.h"
-#include "pg/compat.h"
-#include "pg/functions/exchange.h"
-#include "pg/aggregates/hash_set.h"
+#include "keys_index/method.h"
+#include "named/functions/missing.h"
+#include "value/cache.h"
+#include "value/overfull.h"
+#include "compat.h"
+#include "value/functions/exchange.h"
+#include "aggregates/hash_set.h"
 #include "scan/scan.h"
 
 PG_MODULE_MAGIC;

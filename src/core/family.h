@@ -3,7 +3,7 @@
  *
  * A family is a group of SQL types whose equal values are one key, such as smallint, bigint and
  * numeric. A filter holds keys of one family and stores its number, so that a key of the wrong type
- * is an error and not a wrong answer. pg/keys/families.c lists the types of each family.
+ * is an error and not a wrong answer. keys/families.c lists the types of each family.
  *
  * Text has three numbers. A char(n) key is hashed without its padding, but a client reads it with
  * the padding, and sends that back as text, in which trailing spaces count. So a filter records

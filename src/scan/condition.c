@@ -11,7 +11,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "pg/value/probe.h"
+#include "value/probe.h"
 #include "utils/fmgroids.h"
 
 /*

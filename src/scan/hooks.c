@@ -4,7 +4,7 @@
 #include "scan/scan.h"
 
 #include "executor/executor.h"
-#include "named/storage/epoch.h"
+#include "pages/epoch.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "scan/node.h"

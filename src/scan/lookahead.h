@@ -12,7 +12,7 @@
 
 #include "access/heapam.h"
 #include "nodes/execnodes.h"
-#include "pg/keys/keys.h"
+#include "keys/keys.h"
 #include "scan/condition.h"
 #include "scan/peek.h"
 

@@ -15,10 +15,10 @@
 
 #include "miscadmin.h"
 #include "named/functions/add_probe.h"
-#include "named/lookup/open_cache.h"
-#include "named/storage/block.h"
-#include "named/storage/membership.h"
-#include "pg/value/cache.h"
+#include "named/functions/open_cache.h"
+#include "named/layers/block.h"
+#include "named/layers/membership.h"
+#include "value/cache.h"
 #include "utils/memutils.h"
 
 /* A window's pages should still be in the system's cache when the scan reaches them. */

@@ -5,7 +5,7 @@
 #include "access/heapam.h"
 #include "core/bytes.h"
 #include "nodes/execnodes.h"
-#include "pg/compat.h"
+#include "compat.h"
 #include "storage/bufmgr.h"
 
 typedef struct BfPeek

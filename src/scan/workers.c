@@ -8,11 +8,11 @@
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
 #include "named/functions/planner.h"
-#include "named/load/backlog.h"
+#include "keys_index/deferred.h"
 #include "nodes/nodeFuncs.h"
-#include "pg/aggregates/handover.h"
-#include "pg/compat.h"
-#include "pg/parameter.h"
+#include "aggregates/handover.h"
+#include "compat.h"
+#include "keys/parameter.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -189,7 +189,7 @@ bf_prepare_for_workers(QueryDesc *query)
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 
 	bf_handover_prepare(query->estate);
-	bf_work_off_backlog();
+	bf_flush_deferred_keys();
 	bf_lock_filters_of_workers(query->plannedstmt);
 	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);
 	if (OidIsValid(temporary_toast_schema))

@@ -5,9 +5,9 @@
 #include "postgres.h"
 
 #include "core/kinds/native.h"
-#include "named/lookup/shard_name.h"
-#include "pg/keys/call_site.h"
-#include "pg/keys/key_array.h"
+#include "named/functions/shard_name.h"
+#include "keys/call_site.h"
+#include "keys/key_array.h"
 #include "shard/request.h"
 
 /* Even if all keys go to one shard, their hashes in hex stay well below the 1 GB of a message. */

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "named/calls/calls.h"
-#include "named/compat.h"
-#include "named/lookup/open.h"
+#include "named/filter.h"
+#include "compat.h"
+#include "named/functions/open.h"
 #include "shard/receive.h"
 #include "utils/builtins.h"
 
@@ -47,9 +47,9 @@ bf_shard_add(PG_FUNCTION_ARGS)
 	SentKeys keys = receive_keys(fcinfo);
 	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_ADD);
 
-	bf_header_set_family(named, keys.family);
+	bf_record_family(named, keys.family);
 	bf_named_add(named, keys.family, keys.hashes, keys.count, keys.answers);
-	bf_close(named);
+	bf_close_named(named);
 	return reply(&keys);
 }
 
@@ -60,15 +60,15 @@ bf_shard_probe(PG_FUNCTION_ARGS)
 {
 	SentKeys keys = receive_keys(fcinfo);
 	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_READ);
-	BfFamily family = named->layout.filter.family;
+	BfFamily family = named->header.filter.family;
 
 	if (family != BF_FAMILY_NONE)
 	{
 		/* This cannot replace one family by another, so it raises the usual error. */
 		if (!bf_families_match(family, keys.family))
-			bf_header_set_family(named, keys.family);
+			bf_record_family(named, keys.family);
 		bf_named_test(named, keys.hashes, keys.count, keys.answers);
 	}
-	bf_close(named);
+	bf_close_named(named);
 	return keys.count > 0 ? reply(&keys) : CStringGetTextDatum(psprintf(UINT64_FORMAT, family));
 }

@@ -12,8 +12,8 @@
 
 #include "access/xact.h"
 #include "lib/ilist.h"
-#include "named/load/bulk.h"
-#include "named/lookup/open.h"
+#include "named/bulk.h"
+#include "named/functions/open.h"
 #include "shard/receive.h"
 #include "utils/memutils.h"
 
@@ -77,7 +77,7 @@ bf_shard_load_begin(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("filter \"%s\" is already being loaded in this session",
 					   RelationGetRelationName(named->relation)));
-	bf_header_set_family(named, family);
+	bf_record_family(named, family);
 	if (!watches_commits)
 		RegisterXactCallback(check_all_ended, NULL);
 	watches_commits = true;
@@ -96,7 +96,7 @@ bf_shard_load_begin(PG_FUNCTION_ARGS)
 	MemoryContextRegisterResetCallback(context, &load->on_free);
 	MemoryContextSwitchTo(caller);
 	bf_commit_after(named->relation, named->relied_on);
-	bf_close(named);
+	bf_close_named(named);
 	PG_RETURN_VOID();
 }
 
@@ -126,7 +126,7 @@ bf_shard_load(PG_FUNCTION_ARGS)
 	for (int start = 0; start < count; start += KEYS_PER_STEP)
 		bf_bulk_add(bulk, hashes + start, Min(count - start, KEYS_PER_STEP));
 	bf_commit_after(bulk->named->relation, bulk->named->relied_on);
-	bf_close(bulk->named);
+	bf_close_named(bulk->named);
 	PG_RETURN_VOID();
 }
 
@@ -137,7 +137,7 @@ bf_shard_load_end(PG_FUNCTION_ARGS)
 	Load *load = resume_load(PG_GETARG_TEXT_PP(0));
 
 	bf_bulk_finish(&load->bulk);
-	bf_close(load->bulk.named);
+	bf_close_named(load->bulk.named);
 	MemoryContextDelete(load->context);
 	PG_RETURN_VOID();
 }

@@ -14,7 +14,7 @@
 
 #include "core/family.h"
 #include "fmgr.h"
-#include "named/lookup/open.h"
+#include "named/functions/open.h"
 
 typedef struct BfShard
 {

@@ -2,8 +2,8 @@
 
 #include "shard/receive.h"
 
-#include "named/lookup/shard_name.h"
-#include "pg/compat.h"
+#include "named/functions/shard_name.h"
+#include "compat.h"
 #include "shard/shares.h"
 #include "utils/builtins.h"
 

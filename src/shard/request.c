@@ -13,7 +13,7 @@
 
 #include "shard/request.h"
 
-#include "pg/report.h"
+#include "report.h"
 #include "shard/fdw.h"
 #include "shard/receive.h"
 #include "storage/proc.h"

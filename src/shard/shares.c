@@ -4,7 +4,7 @@
 #include "shard/shares.h"
 
 #include "core/kinds/native.h"
-#include "named/lookup/shard_name.h"
+#include "named/functions/shard_name.h"
 
 #define HEX_PREFIX "\\x"
 #define HEX_HASH_SIZE (2 * BF_SENT_HASH_SIZE)

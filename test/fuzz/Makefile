@@ -7,7 +7,7 @@ FUZZ = $(OTHERS) $(FORMATS)
 
 BUILD = build/fuzz
 LIBRARY = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/core/*.c src/core/*/*.c src/formats/*.c) \
-	src/named/storage/header_format.c src/named/storage/row_format.c src/named/storage/growth.c \
+	src/named/layers/header_format.c src/named/table/row_format.c src/named/layers/growth.c \
 	test/fuzz/exercise.c)
 
 # Without FUZZ_SECONDS a run is short, and starts from the seeds alone with a fixed random seed.

@@ -2,8 +2,8 @@
 #include "../unit/owned.h"
 #include "core/stats.h"
 #include "exercise.h"
-#include "named/storage/growth.h"
-#include "named/storage/row_format.h"
+#include "named/layers/growth.h"
+#include "named/table/row_format.h"
 
 #define AT_DESCRIPTION_SIZE 12
 #define AT_FINGERPRINT 16
@@ -12,73 +12,73 @@
 
 /* Every key must land on a page of its layer, and stay within that page's block. */
 static void
-place_keys(const BfLayout *layout, BfBytes material)
+place_keys(const BfHeader *header, BfBytes material)
 {
-	for (int i = 0; i < layout->filter.layer_count; i++)
+	for (int i = 0; i < header->filter.layer_count; i++)
 	{
-		const BfLayer *layer = &layout->filter.layers[i];
+		const BfLayer *layer = &header->filter.layers[i];
 		BfHash hash = bf_murmur3(material, (uint32_t) i);
 		BfRun run = bf_locate_run(layer, hash);
-		uint64_t page = layout->first_page[i] + run.block;
+		uint64_t page = header->first_page[i] + run.block;
 		uint8_t *block = calloc(1, bf_block_size(layer));
-		BfRow row = {(int64_t) page, layout->fingerprint, {block, bf_block_size(layer)}};
+		BfRow row = {(int64_t) page, header->fingerprint, {block, bf_block_size(layer)}};
 		BfError error;
 
-		REQUIRE(row.data.size <= BF_MAX_BLOCK_SIZE && page < bf_page_count(layout));
-		REQUIRE(page * BF_MAX_BLOCK_SIZE >= bf_layout_size(layout));
-		REQUIRE(bf_layer_of_page(layout, (uint32_t) page) == layer);
+		REQUIRE(row.data.size <= BF_MAX_BLOCK_SIZE && page < bf_page_count(header));
+		REQUIRE(page * BF_MAX_BLOCK_SIZE >= bf_header_length(header));
+		REQUIRE(bf_layer_of_page(header, (uint32_t) page) == layer);
 		bf_block_set(layer, block, hash);
 		REQUIRE(bf_block_test(layer, block, hash));
-		if (layout->filter.family != BF_FAMILY_NONE)
-			REQUIRE(bf_row_check(&row, &error) && bf_row_check_target(&row, layout, &error));
+		if (header->filter.family != BF_FAMILY_NONE)
+			REQUIRE(bf_row_check(&row, &error) && bf_row_check_target(&row, header, &error));
 		free(block);
 	}
 }
 
 /* A row that a filter with keys accepts must be a whole block of one of its layers. */
 static void
-offer_row(const BfLayout *layout, BfBytes material)
+offer_row(const BfHeader *header, BfBytes material)
 {
 	/* Few values of these bytes get a header refused, so the fuzzer is free to vary them. */
 	const uint8_t *limit = material.data + BF_STATE_SIZE - 8;
-	BfRow row = {bf_load32(limit), layout->fingerprint, {NULL, bf_load16(limit + 4)}};
+	BfRow row = {bf_load32(limit), header->fingerprint, {NULL, bf_load16(limit + 4)}};
 	BfError error;
 
 	if (row.page != BF_HEADER_PAGE && bf_row_check(&row, &error) &&
-		bf_row_check_target(&row, layout, &error) && layout->status == BF_STATUS_READY)
-		REQUIRE(row.page >= layout->first_page[0] && row.page < bf_page_count(layout) &&
+		bf_row_check_target(&row, header, &error) && header->status == BF_STATUS_READY)
+		REQUIRE(row.page >= header->first_page[0] && row.page < bf_page_count(header) &&
 				row.data.size <= BF_MAX_BLOCK_SIZE);
 }
 
 /* What bf.info, growth and bf.clear do with a header. */
 static void
-use_header(BfLayout *layout)
+use_header(BfHeader *header)
 {
-	BfFilter *filter = &layout->filter;
+	BfFilter *filter = &header->filter;
 	BfError error;
 
-	REQUIRE(bf_layout_room(layout) <= bf_layout_limit(layout));
-	bf_current_layer(layout)->count = bf_layout_load(layout);
+	REQUIRE(bf_room_left(header) <= bf_current_limit(header));
+	bf_current_layer(header)->count = bf_current_load(header);
 
 	double rate = bf_expected_stats(filter).current_error_rate;
 
 	REQUIRE(rate >= 0 && rate <= 1);
-	bf_current_layer(layout)->count = 0;
-	if (!bf_growth_of(layout)->has_one_layer && bf_growth_of(layout)->open_layer(layout, 0, &error))
-		REQUIRE(layout->current < filter->layer_count &&
-				!bf_layer_has_expired(layout, layout->current, 0));
+	bf_current_layer(header)->count = 0;
+	if (!bf_growth_of(header)->has_one_layer && bf_growth_of(header)->open_layer(header, 0, &error))
+		REQUIRE(header->current < filter->layer_count &&
+				!bf_layer_has_expired(header, header->current, 0));
 
 	uint8_t header[BF_MAX_HEADER_SIZE];
 
-	bf_layout_forget_keys(layout);
-	bf_layout_encode(layout, header);
-	REQUIRE(bf_layout_decode((BfBytes){header, bf_layout_size(layout)}, layout, &error));
+	bf_header_forget_keys(header);
+	bf_header_encode(header, header);
+	REQUIRE(bf_header_decode((BfBytes){header, bf_header_length(header)}, header, &error));
 }
 
 static void
 decode_and_use(BfBytes data)
 {
-	BfLayout layout = {.filter.layers =
+	BfHeader header = {.filter.layers =
 						   malloc((data.size / BF_LAYER_RECORD_SIZE + 1) * sizeof(BfLayer))};
 	BfRow row = {BF_HEADER_PAGE, 0, data};
 	uint64_t digest;
@@ -87,24 +87,24 @@ decode_and_use(BfBytes data)
 	if (data.size >= BF_STATE_SIZE)
 	{
 		row.fingerprint = bf_load64(data.data + AT_FINGERPRINT);
-		REQUIRE(bf_layout_peek_size(data.data) <= BF_MAX_HEADER_SIZE);
+		REQUIRE(bf_header_peek_length(data.data) <= BF_MAX_HEADER_SIZE);
 	}
-	bf_layout_decode(data, &layout, &error);
-	if (bf_row_check(&row, &error) && bf_header_row_decode(&row, &layout, &digest, &error))
+	bf_header_decode(data, &header, &error);
+	if (bf_row_check(&row, &error) && bf_header_row_decode(&row, &header, &digest, &error))
 	{
 		uint8_t *again = malloc(data.size);
 
-		REQUIRE(bf_layout_size(&layout) + BF_ROW_TRAILER_SIZE == data.size);
-		bf_header_row_encode(&layout, digest, again);
+		REQUIRE(bf_header_length(&header) + BF_ROW_TRAILER_SIZE == data.size);
+		bf_header_row_encode(&header, digest, again);
 		/* Release 1.0's claim for a load is read, but never written. */
-		REQUIRE(layout.generation != 0 || bf_load64(data.data + AT_LOAD_CLAIM) != 0 ||
+		REQUIRE(header.revision != 0 || bf_load64(data.data + AT_LOAD_CLAIM) != 0 ||
 				same_bytes(data, (BfBytes){again, data.size}));
 		free(again);
-		place_keys(&layout, data);
-		offer_row(&layout, data);
-		use_header(&layout);
+		place_keys(&header, data);
+		offer_row(&header, data);
+		use_header(&header);
 	}
-	free(layout.filter.layers);
+	free(header.filter.layers);
 }
 
 /* Anyone can compute the lengths, fingerprint and checksums, but a fuzzer would not guess them. */
@@ -112,17 +112,17 @@ static void
 sign(uint8_t *row, size_t header_size)
 {
 	BfBytes description = {row + BF_STATE_SIZE, header_size - BF_STATE_SIZE};
-	BfLayout layout = {.filter.layers =
+	BfHeader header = {.filter.layers =
 						   malloc(header_size / BF_LAYER_RECORD_SIZE * sizeof(BfLayer))};
 	BfError error;
 
 	bf_store32(row + AT_DESCRIPTION_SIZE, (uint32_t) description.size);
 	bf_store64(row + AT_CHECKSUM, bf_checksum(description));
 	/* The fingerprint is checked last, so the rest has been decoded even if it is wrong. */
-	bf_layout_decode((BfBytes){row, header_size}, &layout, &error);
-	if (layout.filter.layer_count > 0)
-		bf_store64(row + AT_FINGERPRINT, bf_fingerprint(&layout));
-	free(layout.filter.layers);
+	bf_header_decode((BfBytes){row, header_size}, &header, &error);
+	if (header.filter.layer_count > 0)
+		bf_store64(row + AT_FINGERPRINT, bf_fingerprint(&header));
+	free(header.filter.layers);
 	bf_store64(row + header_size + 8, bf_checksum((BfBytes){row, header_size + 8}));
 }
 

@@ -7,7 +7,7 @@
 #include "../unit/stand_in_digest.h"
 #include "../unit/static_filters.h"
 #include "core/kinds/native.h"
-#include "named/storage/row_format.h"
+#include "named/table/row_format.h"
 
 static void
 write_seed(const char *target, const char *prefix, BfBytes bytes)
@@ -36,19 +36,19 @@ static void
 write_header_row(const BfFilter *filter, BfTraits traits)
 {
 	BfLayer layers[BF_MAX_LAYERS];
-	BfLayout layout = {BF_STATUS_READY, .traits = traits, .ttl = bf_ttl_of(&traits),
+	BfHeader header = {BF_STATUS_READY, .traits = traits, .ttl = bf_ttl_of(&traits),
 					   .filter = *filter};
-	size_t size = bf_layout_size(&layout);
+	size_t size = bf_header_length(&header);
 	uint8_t *header = malloc(size);
 
-	layout.filter.layers = layers;
+	header.filter.layers = layers;
 	for (int i = 0; i < filter->layer_count; i++)
 	{
 		layers[i] = filter->layers[i];
 		layers[i].count = 0;
 	}
-	layout.fingerprint = bf_fingerprint(&layout);
-	bf_layout_encode(&layout, header);
+	header.fingerprint = bf_fingerprint(&header);
+	bf_header_encode(&header, header);
 	write_seed("rows", "", (BfBytes){header, size});
 }
 

@@ -4,14 +4,14 @@
 #include "named/functions/add_probe.h"
 
 #include "core/kinds/native.h"
-#include "named/calls/calls.h"
-#include "named/functions/partitioned.h"
-#include "named/load/backlog.h"
-#include "named/lookup/open_cache.h"
-#include "named/storage/membership.h"
-#include "pg/keys/call_site.h"
-#include "pg/keys/key_array.h"
-#include "pg/report.h"
+#include "named/filter.h"
+#include "keys_index/partitioned.h"
+#include "keys_index/deferred.h"
+#include "named/functions/open_cache.h"
+#include "named/layers/membership.h"
+#include "keys/call_site.h"
+#include "keys/key_array.h"
+#include "report.h"
 #include "utils/rel.h"
 
 /* What a call keeps in fn_extra. */
@@ -94,12 +94,12 @@ open_to_add(FunctionCallInfo fcinfo, Call *call, const BfOptions *options)
 	else if (options != NULL)
 	{
 		/* Creating runs event triggers, which might use this very cache, so we go around it. */
-		named = bf_open(name, BF_TO_ADD, options);
+		named = bf_open_named(name, BF_TO_ADD, options);
 		call->shard = bf_parse_shard_name(RelationGetRelationName(named->relation));
 	}
 	else
 		bf_refuse_missing(name);
-	if (named->layout.filter.family == BF_FAMILY_NONE)
+	if (named->header.filter.family == BF_FAMILY_NONE)
 		bf_header_refresh(named);
 	bf_aim_at_named(&call->reader, named);
 	return named;
@@ -111,7 +111,7 @@ open_to_probe(FunctionCallInfo fcinfo, Call *call)
 	BfParts *parts = bf_open_cached_parts(call->cache, PG_GETARG_TEXT_PP(0));
 
 	if (parts->is_index)
-		bf_work_off_backlog();
+		bf_flush_deferred_keys();
 	return parts;
 }
 
@@ -138,7 +138,7 @@ bf_named_add_key(PG_FUNCTION_ARGS)
 	bool is_new;
 
 	bf_named_add(named, call->reader.family, &hash, 1, &is_new);
-	bf_close(named);
+	bf_close_named(named);
 	PG_RETURN_BOOL(is_new);
 }
 
@@ -154,7 +154,7 @@ add_keys(FunctionCallInfo fcinfo, const BfOptions *options)
 	HashedKeys keys = hash_keys(call, PG_GETARG_DATUM(1));
 
 	bf_named_add(named, call->reader.family, keys.hashes, keys.count, keys.answers);
-	bf_close(named);
+	bf_close_named(named);
 	return answers_in_place(&keys);
 }
 
@@ -205,7 +205,7 @@ probe_filter(Call *call, BfNamed *named, Datum key)
 		bf_named_prefetch(named, hash);
 	} while (unlikely(bf_may_be_padded(&call->reader, bytes)) ? bf_header_reread_if_changed(named)
 															  : bf_named_is_stale(named));
-	return named->layout.filter.family != BF_FAMILY_NONE && bf_named_test_one(named, hash);
+	return named->header.filter.family != BF_FAMILY_NONE && bf_named_test_one(named, hash);
 }
 
 PG_FUNCTION_INFO_V1(bf_named_exists);
@@ -245,7 +245,7 @@ bf_test_parts(const BfParts *parts, const BfHash *hashes, int count, bool *found
 {
 	if (parts->model != NULL)
 		bf_partitioned_test(parts, hashes, count, found);
-	else if (bf_layout_may_hold_keys(&parts->each[0].named->layout))
+	else if (bf_may_hold_keys(&parts->each[0].named->header))
 		bf_named_test(parts->each[0].named, hashes, count, found);
 	else
 		memset(found, false, count);

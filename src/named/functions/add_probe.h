@@ -2,8 +2,8 @@
 #ifndef BF_NAMED_FUNCTIONS_ADD_PROBE_H
 #define BF_NAMED_FUNCTIONS_ADD_PROBE_H
 
-#include "named/lookup/parts.h"
-#include "pg/keys/keys.h"
+#include "named/parts.h"
+#include "keys/keys.h"
 
 extern PGDLLEXPORT Datum bf_named_exists(PG_FUNCTION_ARGS);
 

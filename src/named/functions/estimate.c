@@ -11,14 +11,14 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_statistic.h"
 #include "miscadmin.h"
-#include "named/calls/calls.h"
+#include "named/filter.h"
 #include "named/functions/add_probe.h"
 #include "named/functions/listing.h"
-#include "named/storage/block.h"
-#include "named/storage/epoch.h"
+#include "named/layers/block.h"
+#include "pages/epoch.h"
 #include "optimizer/optimizer.h"
-#include "pg/functions/planner_support.h"
-#include "pg/keys/families.h"
+#include "value/functions/planner_support.h"
+#include "keys/families.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
@@ -58,7 +58,7 @@ aim_sampler(Sampler *sampler)
 {
 	const BfParts *parts = sampler->parts;
 	BfFamily family =
-		parts->model != NULL ? parts->model->family : parts->each[0].named->layout.filter.family;
+		parts->model != NULL ? parts->model->family : parts->each[0].named->header.filter.family;
 	Oid type = sampler->column.atttype;
 	BfReadKey unused;
 
@@ -159,7 +159,7 @@ look_at(Oid filter)
 			Min(last.stats.current_error_rate + part.current_error_rate, 1);
 	}
 	if (parts != NULL)
-		bf_release(parts);
+		bf_release_parts(parts);
 	last.filter = filter;
 	last.user = GetUserId();
 	last.epoch = bf_epoch;
@@ -205,7 +205,7 @@ share_of_column(PlannerInfo *root, Sampler *sampler, Oid filter, Node *key, int 
 	sampler->parts = parts;
 	if (aim_sampler(sampler))
 		share = share_by_sample(sampler, limit);
-	bf_release(parts);
+	bf_release_parts(parts);
 	return share;
 }
 

@@ -1,16 +1,16 @@
 /* The calls that describe or copy a whole named filter: bf.card, bf.info and bf.get. */
 #include "postgres.h"
 
-#include "named/functions/partitioned.h"
-#include "named/load/backlog.h"
-#include "named/lookup/open.h"
-#include "pg/functions/info.h"
+#include "keys_index/partitioned.h"
+#include "keys_index/deferred.h"
+#include "named/functions/open.h"
+#include "value/functions/info.h"
 
 /* The headers are fresh, and count all of this transaction's rows. */
 static BfParts *
 open_to_inspect(FunctionCallInfo fcinfo)
 {
-	bf_work_off_backlog();
+	bf_flush_deferred_keys();
 	return bf_open_parts(PG_GETARG_TEXT_PP(0));
 }
 
@@ -27,7 +27,7 @@ bf_named_card(PG_FUNCTION_ARGS)
 		BfNamed *named = parts->each[i].named;
 
 		bf_require_countable(
-			&(BfFilter){.is_intersection = named->layout.traits.holds_intersection}, false,
+			&(BfFilter){.is_intersection = named->header.traits.holds_intersection}, false,
 			"filter");
 		keys += bf_named_count(named);
 	}

@@ -12,14 +12,14 @@
 #include "catalog/pg_authid_d.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "named/functions/partitioned.h"
-#include "named/load/backlog.h"
-#include "named/lookup/citus.h"
-#include "named/lookup/index.h"
-#include "named/lookup/open.h"
+#include "keys_index/partitioned.h"
+#include "keys_index/deferred.h"
+#include "named/table/citus.h"
+#include "keys_index/open.h"
+#include "named/functions/open.h"
 #include "named/table/table_am.h"
-#include "pg/functions/info.h"
-#include "pg/report.h"
+#include "value/functions/info.h"
+#include "report.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -35,7 +35,7 @@ may_read(Oid table)
 }
 
 void
-bf_release(BfParts *parts)
+bf_release_parts(BfParts *parts)
 {
 	ListCell *cell;
 
@@ -78,10 +78,10 @@ try_open_index(Oid table, Oid index)
 	}
 	if (name != NULL && bf_open_index(index, name, DEBUG1, parts) == BF_INDEX_OPENED)
 	{
-		bf_work_off_backlog();
+		bf_flush_deferred_keys();
 		return parts;
 	}
-	bf_release(parts);
+	bf_release_parts(parts);
 	return NULL;
 }
 
@@ -102,9 +102,9 @@ bf_try_open(Oid id, bool for_monitor)
 	{
 		BfNamed *named = parts->each[i].named;
 
-		if (!bf_header_try_read(named, &error) || named->layout.status != BF_STATUS_READY)
+		if (!bf_header_try_read(named, &error) || named->header.status != BF_STATUS_READY)
 		{
-			bf_release(parts);
+			bf_release_parts(parts);
 			return NULL;
 		}
 	}
@@ -128,7 +128,7 @@ list_filter(void *argument)
 	if (parts == NULL)
 		return;
 	listing->row = listing->make_row(listing->call, parts);
-	bf_release(parts);
+	bf_release_parts(parts);
 }
 
 /* PostgreSQL raises an error for a page that it cannot read, so only an attempt gets past that. */
@@ -169,8 +169,8 @@ options_row(FunctionCallInfo fcinfo, BfParts *parts)
 
 	bool is_partitioned = parts->model != NULL;
 	uint32 expansion =
-		is_partitioned ? parts->model->expansion : parts->each[0].named->layout.filter.expansion;
-	BfTraits traits = is_partitioned ? (BfTraits){0} : parts->each[0].named->layout.traits;
+		is_partitioned ? parts->model->expansion : parts->each[0].named->header.filter.expansion;
+	BfTraits traits = is_partitioned ? (BfTraits){0} : parts->each[0].named->header.traits;
 	Interval ttl = {.month = traits.ttl_months, .day = traits.ttl_days, .time = traits.ttl_time};
 	Datum values[] = {Int32GetDatum((int32) expansion), BoolGetDatum(traits.transactional),
 					  IntervalPGetDatum(&ttl)};

@@ -2,7 +2,7 @@
 #ifndef BF_NAMED_FUNCTIONS_LISTING_H
 #define BF_NAMED_FUNCTIONS_LISTING_H
 
-#include "named/lookup/parts.h"
+#include "named/parts.h"
 
 /*
  * Returns NULL unless the filter is ready, and the user may read it. `for_monitor` also lets in the
@@ -11,6 +11,6 @@
 BfParts *bf_try_open(Oid id, bool for_monitor);
 
 /* Releases the locks too, because there may be more filters than the lock table can hold. */
-void bf_release(BfParts *parts);
+void bf_release_parts(BfParts *parts);
 
 #endif

@@ -2,11 +2,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "named/calls/calls.h"
-#include "named/load/bulk.h"
-#include "named/load/key_query.h"
-#include "named/lookup/open.h"
-#include "named/lookup/shard_name.h"
+#include "named/filter.h"
+#include "named/bulk.h"
+#include "named/functions/key_query.h"
+#include "named/functions/open.h"
+#include "named/functions/shard_name.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -66,12 +66,12 @@ bf_named_load(PG_FUNCTION_ARGS)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "bf.load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	BfNamed *named = bf_open(name, BF_TO_ADD, &bf_default_options);
+	BfNamed *named = bf_open_named(name, BF_TO_ADD, &bf_default_options);
 	BfProgress progress = bf_progress_begin(named->relation);
 	Loader loader = {.query = {"bf.load", &progress, start_keys, take_key}, .named = named};
 
 	/* A parallel query cannot take an xid once it has begun. */
-	if (named->layout.traits.transactional)
+	if (named->header.traits.transactional)
 		GetCurrentTransactionId();
 	else if (RelationNeedsWAL(named->relation))
 		GetTopTransactionId();
@@ -79,7 +79,7 @@ bf_named_load(PG_FUNCTION_ARGS)
 	hand_over(&loader);
 	bf_bulk_finish(&loader.bulk);
 	bf_progress_end(&progress);
-	bf_close(named);
+	bf_close_named(named);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	PG_RETURN_INT64((int64) progress.rows);

@@ -3,8 +3,8 @@
 
 #include "access/relation.h"
 #include "miscadmin.h"
-#include "named/lookup/open.h"
-#include "pg/keys/keys.h"
+#include "named/functions/open.h"
+#include "keys/keys.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 
@@ -21,7 +21,7 @@ create_filter(const text *argument, const BfOptions *options, bool if_not_exists
 				errmsg("filter \"%s\" already exists", name->relname));
 	if (existing == NULL)
 	{
-		bf_close(bf_create_filter(name, options));
+		bf_close_named(bf_create_filter(name, options));
 		return true;
 	}
 

@@ -4,12 +4,12 @@
 #include "core/kinds/native.h"
 #include "core/merge.h"
 #include "core/stats.h"
-#include "named/lookup/open.h"
-#include "named/lookup/shard_name.h"
-#include "named/storage/growth.h"
-#include "named/storage/room.h"
-#include "pg/report.h"
-#include "pg/value/value.h"
+#include "named/functions/open.h"
+#include "named/functions/shard_name.h"
+#include "named/layers/growth.h"
+#include "named/layers/room.h"
+#include "report.h"
+#include "value/value.h"
 #include "utils/rel.h"
 
 /* The filter is new, and was made with the value's layers. */
@@ -25,7 +25,7 @@ copy_scalable_value(BfNamed *named, const BfFilter *value)
 		size_t size = bf_block_size(layer);
 
 		for (uint64 block = 0; block < bf_block_count(layer); block++)
-			bf_page_unite(named->relation, named->layout.first_page[i] + block,
+			bf_page_unite(named->relation, named->header.first_page[i] + block,
 						  (BfBytes){layer->data + block * size, size}, false);
 
 		/* A value's count may be anything, but no layer has more new keys than bits set. */
@@ -59,21 +59,21 @@ create_for_value(const RangeVar *name, const BfFilter *value)
 static void
 check_mergeable(const BfNamed *named, const BfFilter *value)
 {
-	BfFilter filter = named->layout.filter;
+	BfFilter filter = named->header.filter;
 	BfError error;
 
 	if (value->kind != &bf_fixed_kind && value->kind != &bf_scalable_kind)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot merge a %s filter into a named filter", value->kind->name),
 				hint_at_conversion(value));
-	if (named->layout.traits.transactional || named->layout.ttl > 0)
+	if (named->header.traits.transactional || named->header.ttl > 0)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot merge into %s filter \"%s\"",
-					   named->layout.ttl > 0 ? "expiring" : "transactional",
+					   named->header.ttl > 0 ? "expiring" : "transactional",
 					   RelationGetRelationName(named->relation)),
 				errdetail("A value has only bits, which can neither be rolled back nor expire."),
 				errhint("Add the keys themselves, with bf.madd or bf.load."));
-	if (!bf_growth_of(&named->layout)->has_one_layer)
+	if (!bf_growth_of(&named->header)->has_one_layer)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot merge into scaling filter \"%s\"",
@@ -90,12 +90,12 @@ static void
 unite_fixed_value(BfNamed *named, const BfFilter *value)
 {
 	check_mergeable(named, value);
-	bf_header_set_family(named, value->family);
-	bf_lock_layout(named, ExclusiveLock);
+	bf_record_family(named, value->family);
+	bf_lock_structure(named, ExclusiveLock);
 	bf_room_unite_layer(named, value->layers);
 	if (value->is_intersection)
 		bf_record_intersection(named);
-	bf_unlock_layout(named, ExclusiveLock);
+	bf_unlock_structure(named, ExclusiveLock);
 }
 
 PG_FUNCTION_INFO_V1(bf_named_merge);
@@ -124,6 +124,6 @@ bf_named_merge(PG_FUNCTION_ARGS)
 		else
 			unite_fixed_value(named, value);
 	}
-	bf_close(named);
+	bf_close_named(named);
 	PG_RETURN_VOID();
 }

@@ -3,9 +3,9 @@
 #include "named/table/dump.h"
 
 #include "core/bits.h"
-#include "named/storage/block.h"
-#include "named/storage/room.h"
-#include "named/transactional/fold.h"
+#include "named/layers/block.h"
+#include "named/layers/room.h"
+#include "named/pending/fold.h"
 #include "utils/snapmgr.h"
 
 struct BfDump
@@ -30,13 +30,13 @@ bf_dump_begin(Relation relation, Snapshot snapshot)
 	dump->named = bf_named_handle(relation);
 	bf_header_read(dump->named);
 
-	BfLayout *layout = &dump->named->layout;
+	BfHeader *header = &dump->named->header;
 
 	dump->strategy = GetAccessStrategy(BAS_BULKREAD);
 	dump->pending.named = dump->named;
 	dump->pending.snapshot = snapshot != NULL && IsMVCCSnapshot(snapshot) ? snapshot : SnapshotSelf;
-	dump->pending_is_due = bf_layout_may_hold_keys(layout) && layout->traits.transactional;
-	dump->header_is_due = layout->status == BF_STATUS_READY || layout->status == BF_STATUS_LOST;
+	dump->pending_is_due = bf_may_hold_keys(header) && header->traits.transactional;
+	dump->header_is_due = header->status == BF_STATUS_READY || header->status == BF_STATUS_LOST;
 	return dump;
 }
 
@@ -69,20 +69,20 @@ next_pending_keys(BfDump *dump, BfRow *row, uint8 *data)
 static bool
 next_page(BfDump *dump, BfRow *row, uint8 *data)
 {
-	const BfLayout *layout = &dump->named->layout;
+	const BfHeader *header = &dump->named->header;
 
-	while (bf_layout_may_hold_keys(layout) && dump->next_layer < layout->filter.layer_count)
+	while (bf_may_hold_keys(header) && dump->next_layer < header->filter.layer_count)
 	{
 		int layer = dump->next_layer;
 
-		if (dump->next_block == bf_block_count(&layout->filter.layers[layer]) ||
-			bf_layer_has_expired(layout, layer, bf_clock(dump->named)))
+		if (dump->next_block == bf_block_count(&header->filter.layers[layer]) ||
+			bf_layer_has_expired(header, layer, bf_expiry_clock(dump->named)))
 		{
 			dump->next_layer++;
 			dump->next_block = 0;
 			continue;
 		}
-		row->page = layout->first_page[layer] + (int64) dump->next_block;
+		row->page = header->first_page[layer] + (int64) dump->next_block;
 		row->data.size =
 			bf_block_copy(dump->named, layer, dump->next_block++, dump->strategy, data);
 		if (!bf_all_zero(data, row->data.size))
@@ -100,22 +100,22 @@ bf_dump_next(BfDump *dump, BfRow *row)
 	BfNamed *named = dump->named;
 	uint8 *data = dump->datum + VARHDRSZ;
 
-	*row = (BfRow){.fingerprint = named->layout.fingerprint, .data.data = data};
+	*row = (BfRow){.fingerprint = named->header.fingerprint, .data.data = data};
 	if ((dump->pending_is_due && next_pending_keys(dump, row, data)) || next_page(dump, row, data))
 		return true;
 	if (!dump->header_is_due)
 		return false;
 
 	dump->header_is_due = false;
-	if (bf_layout_may_hold_keys(&named->layout))
+	if (bf_may_hold_keys(&named->header))
 	{
 		bf_room_catch_up(named);
-		if (named->layout.traits.transactional)
+		if (named->header.traits.transactional)
 			bf_check_not_folded_since(named, dump->pending.snapshot);
 	}
-	bf_header_row_encode(&named->layout, dump->digest, data);
+	bf_header_row_encode(&named->header, dump->digest, data);
 	row->page = BF_HEADER_PAGE;
-	row->data.size = bf_layout_size(&named->layout) + BF_ROW_TRAILER_SIZE;
+	row->data.size = bf_header_length(&named->header) + BF_ROW_TRAILER_SIZE;
 	return true;
 }
 

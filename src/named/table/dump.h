@@ -2,7 +2,7 @@
 #ifndef BF_NAMED_TABLE_DUMP_H
 #define BF_NAMED_TABLE_DUMP_H
 
-#include "named/storage/row_format.h"
+#include "named/table/row_format.h"
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 

@@ -3,21 +3,21 @@
 
 #include "access/multixact.h"
 #include "commands/vacuum.h"
-#include "named/storage/files.h"
-#include "named/storage/header.h"
+#include "named/layers/files.h"
+#include "named/layers/header.h"
 #include "named/table/dump.h"
 #include "named/table/restore.h"
 #include "named/table/table_am.h"
 #include "named/table/table_rows.h"
-#include "named/transactional/fold.h"
-#include "pg/report.h"
+#include "named/pending/fold.h"
+#include "report.h"
 #include "pgstat.h"
 #include "storage/procarray.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
 /* TRUNCATE keeps a filter's parameters, for bf.clear. Returns NULL if they cannot be read. */
-static const BfLayout *
+static const BfHeader *
 parameters_to_keep(Relation relation)
 {
 	BfNamed *named = bf_named_handle(relation);
@@ -30,7 +30,7 @@ parameters_to_keep(Relation relation)
 	ReleaseBuffer(
 		ReadBufferExtended(relation, MAIN_FORKNUM, BF_HEADER_PAGE, RBM_ZERO_ON_ERROR, NULL));
 	bf_header_try_read(named, &error);
-	return named->layout.filter.layer_count > 0 ? &named->layout : NULL;
+	return named->header.filter.layer_count > 0 ? &named->header : NULL;
 }
 
 static void
@@ -38,7 +38,7 @@ set_new_filelocator(Relation relation, const RelFileLocator *locator, char persi
 					TransactionId *frozen_xid, MultiXactId *min_multi)
 {
 	bool is_truncation = !RelFileLocatorEquals(relation->rd_locator, *locator);
-	const BfLayout *kept = is_truncation ? parameters_to_keep(relation) : NULL;
+	const BfHeader *kept = is_truncation ? parameters_to_keep(relation) : NULL;
 	SMgrRelation storage = RelationCreateStorage(*locator, persistence, true);
 
 	/* Pending keys hold transaction IDs, so relfrozenxid must be real. */
@@ -61,7 +61,7 @@ set_new_filelocator(Relation relation, const RelFileLocator *locator, char persi
 static void
 nontransactional_truncate(Relation relation)
 {
-	const BfLayout *kept = parameters_to_keep(relation);
+	const BfHeader *kept = parameters_to_keep(relation);
 
 	RelationTruncate(relation, 0);
 	if (kept != NULL)
@@ -101,8 +101,8 @@ open_if_transactional(Relation relation)
 	BfNamed *named = bf_named_handle(relation);
 	BfError error;
 
-	return bf_header_try_read(named, &error) && bf_layout_may_hold_keys(&named->layout) &&
-				   named->layout.traits.transactional
+	return bf_header_try_read(named, &error) && bf_may_hold_keys(&named->header) &&
+				   named->header.traits.transactional
 			   ? named
 			   : NULL;
 }

@@ -4,11 +4,11 @@
 
 #include "core/bits.h"
 #include "miscadmin.h"
-#include "named/storage/files.h"
-#include "named/storage/growth.h"
-#include "named/storage/room.h"
-#include "named/transactional/pending.h"
-#include "pg/report.h"
+#include "named/layers/files.h"
+#include "named/layers/growth.h"
+#include "named/layers/room.h"
+#include "named/pending/store.h"
+#include "report.h"
 #include "utils/acl.h"
 #include "utils/snapmgr.h"
 
@@ -16,7 +16,7 @@
 static bool
 has_parameters(const BfNamed *named)
 {
-	return named->layout.filter.layer_count > 0;
+	return named->header.filter.layer_count > 0;
 }
 
 static __attribute__((noreturn)) void
@@ -42,28 +42,28 @@ refuse_union(const BfNamed *named, const char *reason)
 static void
 unite_page(BfNamed *named, const BfRow *row)
 {
-	if (bf_growth_of(&named->layout)->has_one_layer)
+	if (bf_growth_of(&named->header)->has_one_layer)
 		bf_room_unite_block(named, row->page, row->data);
 	else if (bf_page_unite(named->relation, row->page, row->data, true))
 		refuse_union(named, "a scaling filter that holds keys cannot be united with another");
 }
 
 static void
-unite_header(BfNamed *named, const BfLayout *source)
+unite_header(BfNamed *named, const BfHeader *source)
 {
 	if (source->status != BF_STATUS_READY)
 		refuse_union(named, "it is from a filter that had lost its keys");
 	/* The fingerprint leaves out the shape of a row key, so only the header can show this. */
 	if (source->filter.family != BF_FAMILY_NONE &&
-		!bf_families_match(source->filter.family, named->layout.filter.family))
+		!bf_families_match(source->filter.family, named->header.filter.family))
 		refuse_union(named, "it is from a filter with another key type");
-	if (source->filter.layer_count > named->layout.filter.layer_count)
+	if (source->filter.layer_count > named->header.filter.layer_count)
 		refuse_union(named, "it is from a filter with more layers");
 	if (source->filter.family != BF_FAMILY_NONE)
-		bf_header_set_family(named, source->filter.family);
+		bf_record_family(named, source->filter.family);
 	if (source->traits.holds_intersection)
 		bf_record_intersection(named);
-	if (bf_growth_of(&named->layout)->has_one_layer)
+	if (bf_growth_of(&named->header)->has_one_layer)
 		bf_room_finish_union(named);
 }
 
@@ -87,14 +87,14 @@ restore_pending_keys(BfNamed *named, const BfRow *row)
 static void
 restore_page(BfNamed *named, const BfRow *row)
 {
-	BfLayout *layout = &named->layout;
+	BfHeader *header = &named->header;
 
 	bf_file_extend(named->relation, row->page == BF_PENDING_PAGE ? 1 : row->page + 1);
-	if (layout->status != BF_STATUS_RESTORING)
+	if (header->status != BF_STATUS_RESTORING)
 	{
-		bf_layout_forget_keys(layout);
-		layout->status = BF_STATUS_RESTORING;
-		layout->fingerprint = row->fingerprint;
+		bf_header_forget_keys(header);
+		header->status = BF_STATUS_RESTORING;
+		header->fingerprint = row->fingerprint;
 		bf_header_write(named);
 	}
 	if (row->page == BF_PENDING_PAGE)
@@ -121,7 +121,7 @@ digest_of_pending_keys(BfNamed *named)
 
 /* Checks that the pages are exactly those that were dumped with this header. */
 static bool
-check_pages(Relation relation, const BfLayout *source, uint64 digest, BfError *error)
+check_pages(Relation relation, const BfHeader *source, uint64 digest, BfError *error)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
 	BlockNumber end = RelationGetNumberOfBlocks(relation);
@@ -149,18 +149,18 @@ check_pages(Relation relation, const BfLayout *source, uint64 digest, BfError *e
  * must not change unnoticed.
  */
 static void
-keep_traits(const BfNamed *named, BfLayout *source)
+keep_traits(const BfNamed *named, BfHeader *source)
 {
-	const BfTraits *own = &named->layout.traits;
-	BfFamily family = bf_layout_family(source);
+	const BfTraits *own = &named->header.traits;
+	BfFamily family = bf_header_family(source);
 	BfError error;
 
-	if (named->layout.ttl != source->ttl ||
+	if (named->header.ttl != source->ttl ||
 		(own->declared_family != BF_FAMILY_NONE && family != BF_FAMILY_NONE &&
 		 !bf_families_match(family, own->declared_family)))
 	{
 		bf_fail(&error, BF_BAD_ARGUMENT, "it is from a filter with another %s",
-				named->layout.ttl != source->ttl ? "ttl" : "key type");
+				named->header.ttl != source->ttl ? "ttl" : "key type");
 		bf_hint(&error, "Drop this filter, and copy the other with CREATE TABLE ... USING "
 						"bloomfilter AS TABLE.");
 		refuse_row(named, &error);
@@ -174,26 +174,26 @@ static void
 restore_header(BfNamed *named, const BfRow *row)
 {
 	BfNamed *source = bf_named_handle(NULL);
-	BfLayout *layout = &source->layout;
+	BfHeader *header = &source->header;
 	uint64 digest;
 	BfError error;
 
 	bf_named_reserve_layers(source, row->data.size / BF_LAYER_RECORD_SIZE);
-	if (!bf_header_row_decode(row, layout, &digest, &error))
+	if (!bf_header_row_decode(row, header, &digest, &error))
 		refuse_row(named, &error);
-	if (bf_layout_may_hold_keys(&named->layout))
-		unite_header(named, layout);
+	if (bf_may_hold_keys(&named->header))
+		unite_header(named, header);
 	else
 	{
 		uint64 of_pending = digest_of_pending_keys(named);
 
-		if (of_pending != 0 && !(layout->traits.transactional && bf_layout_may_hold_keys(layout)))
+		if (of_pending != 0 && !(header->traits.transactional && bf_may_hold_keys(header)))
 			refuse_union(named, "pending keys came before it, but its filter cannot have any");
-		if (!check_pages(named->relation, layout, digest - of_pending, &error))
+		if (!check_pages(named->relation, header, digest - of_pending, &error))
 			refuse_row(named, &error);
 		if (has_parameters(named))
-			keep_traits(named, layout);
-		bf_header_adopt_layout(named, layout);
+			keep_traits(named, header);
+		bf_header_adopt(named, header);
 		bf_header_install(named);
 	}
 	bf_named_free(source);
@@ -219,21 +219,21 @@ bf_restore_row(Relation relation, const BfRow *row)
 	BfNamed *named = bf_named_handle(relation);
 	BfError error;
 
-	bf_lock_layout_unread(named, ExclusiveLock);
+	bf_lock_structure_unread(named, ExclusiveLock);
 	bf_header_read(named);
-	if (bf_layout_may_hold_keys(&named->layout) &&
-		(named->layout.traits.transactional || named->layout.ttl > 0))
+	if (bf_may_hold_keys(&named->header) &&
+		(named->header.traits.transactional || named->header.ttl > 0))
 		refuse_union(named, "a transactional or expiring filter that holds keys takes no rows");
-	if (has_parameters(named) && !bf_layout_may_hold_keys(&named->layout))
+	if (has_parameters(named) && !bf_may_hold_keys(&named->header))
 		check_may_replace(relation);
-	if (!bf_row_check(row, &error) || !bf_row_check_target(row, &named->layout, &error))
+	if (!bf_row_check(row, &error) || !bf_row_check_target(row, &named->header, &error))
 		refuse_row(named, &error);
 	if (row->page == BF_HEADER_PAGE)
 		restore_header(named, row);
-	else if (bf_layout_may_hold_keys(&named->layout))
+	else if (bf_may_hold_keys(&named->header))
 		unite_page(named, row);
 	else
 		restore_page(named, row);
-	bf_unlock_layout(named, ExclusiveLock);
+	bf_unlock_structure(named, ExclusiveLock);
 	bf_named_free(named);
 }

@@ -5,7 +5,7 @@
 #ifndef BF_NAMED_TABLE_RESTORE_H
 #define BF_NAMED_TABLE_RESTORE_H
 
-#include "named/storage/row_format.h"
+#include "named/table/row_format.h"
 #include "utils/relcache.h"
 
 /* Validates a row, which anyone may have forged, and ORs it into the filter. */

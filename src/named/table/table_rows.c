@@ -3,7 +3,7 @@
 #include "named/table/table_rows.h"
 
 #include "executor/tuptable.h"
-#include "named/compat.h"
+#include "compat.h"
 #include "named/table/dump.h"
 #include "named/table/restore.h"
 #include "named/table/table_am.h"

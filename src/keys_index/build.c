@@ -1,0 +1,250 @@
+#include "postgres.h"
+
+#include "keys_index/build.h"
+
+#include "access/tableam.h"
+#include "access/xloginsert.h"
+#include "catalog/index.h"
+#include "commands/progress.h"
+#include "core/kinds/native.h"
+#include "executor/executor.h"
+#include "keys_index/sizing.h"
+#include "miscadmin.h"
+#include "named/bulk.h"
+#include "keys_index/options.h"
+#include "keys_index/type_mark.h"
+#include "named/layers/files.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#define KEYS_PER_STEP 1024
+
+typedef struct Builder
+{
+	Relation table;
+	BfNamed *named;
+	double error_rate;
+	BfTraits traits;        /* for the header */
+	uint64 catalog_changes; /* as they stood when the traits' mark was last checked */
+	BfKeyReader reader;
+	BfBulk bulk;
+	MemoryContext row_context;
+	BlockNumber pages_read; /* of the table */
+	uint64 keys;
+	int hash_count;
+	BfHash hashes[KEYS_PER_STEP];
+} Builder;
+
+static void
+install_header(Builder *builder, int64 capacity)
+{
+	BfNamed *named = builder->named;
+
+	bf_header_adopt(named, &(BfHeader){.status = BF_STATUS_READY,
+									   .traits = builder->traits,
+									   .filter = *bf_index_model(capacity, builder->error_rate)});
+	bf_file_extend(named->relation, 1);
+	bf_header_write(named);
+}
+
+static bool
+has_header(const Builder *builder)
+{
+	return builder->named->header.status == BF_STATUS_READY;
+}
+
+/*
+ * The table's statistics may be missing or stale, and know nothing of a partial index. So a filter
+ * without a given capacity is sized as late as possible: when all keys have been counted, or when
+ * they fill the memory, and the part of the table that they came from tells how many will follow.
+ */
+static void
+hand_over(Builder *builder)
+{
+	if (!has_header(builder) && bf_bulk_would_flush(&builder->bulk, builder->hash_count))
+	{
+		double share = (double) builder->pages_read / RelationGetNumberOfBlocks(builder->table);
+
+		install_header(builder, bf_keys_default_capacity((double) builder->keys / share));
+	}
+	if (has_header(builder) && builder->keys > 0)
+		bf_keys_allocate(builder->named, builder->traits.declared_family);
+	bf_bulk_add(&builder->bulk, builder->hashes, builder->hash_count);
+	builder->hash_count = 0;
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) builder->keys);
+}
+
+/* Our lock on the table does not hold up ALTER TYPE, and a label might even be renamed back. */
+static void
+check_type_is_unchanged(Builder *builder)
+{
+	Relation index = builder->named->relation;
+
+	builder->catalog_changes = bf_catalog_changes;
+	if (bf_same_mark(bf_renewed_type_mark(index, builder->traits.key_type), BF_BROKEN_MARK))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("the key type of index \"%s\" was changed while it was being built",
+					   RelationGetRelationName(index)),
+				errhint("Run the command again."));
+}
+
+static void
+add_row(Relation index, ItemPointer row, Datum *values, bool *nulls, bool is_alive, void *state)
+{
+	Builder *builder = state;
+
+	if (nulls[0])
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(builder->row_context);
+
+	builder->hashes[builder->hash_count++] =
+		bf_native_hash(bf_read_key_to_add(&builder->reader, values[0]));
+	builder->keys++;
+	if (builder->traits.key_type.is_set && builder->catalog_changes != bf_catalog_changes)
+		check_type_is_unchanged(builder);
+	if (builder->hash_count == KEYS_PER_STEP)
+	{
+		builder->pages_read = Max(builder->pages_read, ItemPointerGetBlockNumber(row) + 1);
+		hand_over(builder);
+	}
+	MemoryContextSwitchTo(caller);
+	if (!builder->row_context->isReset)
+		MemoryContextReset(builder->row_context);
+}
+
+/*
+ * If a row was changed by a HOT update before the index existed, the build is shown only its newest
+ * version. PostgreSQL then keeps older snapshots from using the index. A probe has no other plan to
+ * fall back on, so we add the keys of the versions that such snapshots may still see.
+ */
+static void
+add_replaced_rows(Builder *builder, IndexInfo *info)
+{
+	EState *executor = CreateExecutorState();
+	ExprContext *expressions = GetPerTupleExprContext(executor);
+	ExprState *predicate = ExecPrepareQual(info->ii_Predicate, executor);
+	TupleTableSlot *row = table_slot_create(builder->table, NULL);
+	SnapshotData not_dead;
+
+	InitNonVacuumableSnapshot(not_dead, GlobalVisTestFor(builder->table));
+
+	TableScanDesc scan = table_beginscan(builder->table, &not_dead, 0, NULL);
+
+	expressions->ecxt_scantuple = row;
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		Datum key;
+		bool is_null;
+
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(expressions);
+		if (table_tuple_satisfies_snapshot(builder->table, row, SnapshotSelf) ||
+			!ExecQual(predicate, expressions))
+			continue;
+		FormIndexDatum(info, row, executor, &key, &is_null);
+		add_row(builder->named->relation, &row->tts_tid, &key, &is_null, false, builder);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	FreeExecutorState(executor);
+	/* This pointed into the executor's memory. */
+	info->ii_ExpressionsState = NIL;
+}
+
+static void
+add_table(Builder *builder, IndexInfo *info, IndexBuildResult *result)
+{
+	Relation index = builder->named->relation;
+	int64 capacity =
+		bf_keys_affordable_capacity(index, bf_index_capacity(index), builder->error_rate);
+
+	bf_index_key_reader(index, &builder->reader);
+	if (capacity > 0)
+		install_header(builder, capacity);
+	bf_bulk_begin(&builder->bulk, builder->named, builder->reader.family);
+
+	/* The scan must start at the first page, and not join another, for pages_read to be right. */
+	result->heap_tuples =
+		table_index_build_scan(builder->table, index, info, false, true, add_row, builder, NULL);
+	result->index_tuples = (double) builder->keys;
+	builder->pages_read = RelationGetNumberOfBlocks(builder->table);
+	if (info->ii_BrokenHotChain)
+		add_replaced_rows(builder, info);
+	if (!has_header(builder))
+		install_header(builder, bf_keys_default_capacity((double) builder->keys));
+	hand_over(builder);
+	bf_bulk_finish(&builder->bulk);
+}
+
+/*
+ * ALTER TYPE can leave a row type unfit to be a key. TRUNCATE, VACUUM FULL and a restore must work
+ * all the same, so they get an index that refuses every probe.
+ */
+static void
+leave_unusable(Builder *builder, IndexBuildResult *result)
+{
+	/* This keeps the table's statistics as they are. */
+	result->heap_tuples = -1;
+	install_header(builder, 1);
+	ereport(WARNING, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("index \"%s\" cannot be used, because its type can no longer be a key",
+				   RelationGetRelationName(builder->named->relation)),
+			errhint("Give the type %d to %d attributes that can be keys, and then REINDEX the "
+					"index. Or drop it.",
+					BF_MIN_ROW_FIELDS, BF_MAX_ROW_FIELDS));
+}
+
+IndexBuildResult *
+bf_keys_build(Relation table, Relation index, IndexInfo *info)
+{
+	IndexBuildResult *result = palloc0(sizeof(IndexBuildResult));
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "bf_keys build", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Builder builder = {
+		.table = table,
+		.named = bf_named_handle(index),
+		.error_rate = bf_keys_error_rate(table, index),
+		.catalog_changes = bf_catalog_changes,
+		.row_context = AllocSetContextCreate(context, "bf_keys row", ALLOCSET_DEFAULT_SIZES),
+	};
+
+	builder.traits.key_type = bf_present_type_mark(index);
+	builder.traits.declared_family = bf_index_family(index);
+	if (builder.traits.declared_family != BF_FAMILY_NONE)
+		add_table(&builder, info, result);
+	else
+		leave_unusable(&builder, result);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return result;
+}
+
+/*
+ * A crash empties the table, so the right filter is an empty one. Its pages may be many gigabytes,
+ * which recovery would have to copy. So this is only a header, as for an empty table.
+ */
+void
+bf_keys_build_init_fork(Relation index)
+{
+	BfNamed *named = bf_named_handle(index);
+
+	bf_header_refresh(named);
+	bf_header_forget_keys(&named->header);
+
+	Buffer buffer = ReadBufferExtended(index, INIT_FORKNUM, P_NEW, RBM_NORMAL, NULL);
+	Page page = BufferGetPage(buffer);
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	START_CRIT_SECTION();
+	bf_page_init(page, bf_header_length(&named->header));
+	bf_header_encode(&named->header, bf_page_block(page));
+	MarkBufferDirty(buffer);
+	log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+	UnlockReleaseBuffer(buffer);
+	bf_named_free(named);
+}

@@ -1,0 +1,310 @@
+#include "postgres.h"
+
+#include "named/layers/membership.h"
+
+#include "miscadmin.h"
+#include "named/layers/batch.h"
+#include "named/layers/block.h"
+#include "named/layers/growth.h"
+#include "named/layers/room.h"
+
+/* An add works through its keys in windows of this many, each under one hold of the structure lock.
+ */
+#define WINDOW_SIZE 4096
+/* A probe's window has this many keys for each page, which then share the cost of pinning it. */
+#define PROBES_PER_PAGE 24
+#define MAX_PROBE_WINDOW (1 << 20)
+
+int
+bf_probe_window(const BfNamed *named)
+{
+	uint64 wanted = (uint64) bf_page_count(&named->header) * PROBES_PER_PAGE;
+
+	return (int) Min(Max(wanted, WINDOW_SIZE), MAX_PROBE_WINDOW);
+}
+
+void
+bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
+{
+	int window = Min(count, bf_probe_window(named));
+	BfBatch batch = bf_batch_create(window, true);
+
+	batch.only_probes = true;
+	/* A window that could not stay in shared buffers should not push everything else out. */
+	if (bf_page_count(&named->header) > (BlockNumber) NBuffers && window > NBuffers / 4)
+		batch.strategy = GetAccessStrategy(BAS_BULKREAD);
+	memset(found, true, count);
+	for (int start = 0; start < count; start += window)
+	{
+		bf_batch_sort(&batch, named, hashes + start, Min(count - start, window));
+		bf_batch_drop_current(&batch, named);
+		bf_batch_drop_sealed(&batch, named, 0);
+		for (int i = 0; i < batch.count; i++)
+			found[start + batch.origins[i]] = false;
+	}
+	FreeAccessStrategy(batch.strategy);
+	bf_batch_free(&batch);
+}
+
+bool
+bf_named_is_stale(BfNamed *named)
+{
+	const BfHeader *header = &named->header;
+	bool is_final = header->status == BF_STATUS_READY && header->filter.family != BF_FAMILY_NONE &&
+					bf_growth_of(header)->has_one_layer;
+
+	return !is_final && bf_header_reread_if_changed(named);
+}
+
+static inline BlockNumber
+page_of_key(const BfHeader *header, int layer, BfHash hash)
+{
+	return header->first_page[layer] + bf_block_of_key(&header->filter.layers[layer], hash);
+}
+
+void
+bf_named_prefetch(const BfNamed *named, BfHash hash)
+{
+	int current = named->header.current;
+	const uint8 *block =
+		bf_page_guess_block(named->relation, page_of_key(&named->header, current, hash));
+
+	if (block != NULL)
+		bf_block_prefetch_key(&named->header.filter.layers[current], block, hash, true);
+}
+
+BF_INLINE bool
+layer_holds(BfNamed *named, int layer, BfHash hash, int64 now)
+{
+	const BfHeader *header = &named->header;
+
+	if (bf_layer_has_expired(header, layer, now))
+		return false;
+
+	bool needs_lock = bf_probes_need_lock(named);
+	Buffer buffer = bf_page_pin(named->relation, page_of_key(header, layer, hash), NULL);
+
+	if (needs_lock)
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
+	bool found =
+		bf_block_test(&header->filter.layers[layer], bf_block_of_page(header, layer, buffer), hash);
+
+	if (needs_lock)
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	ReleaseBuffer(buffer);
+	return found;
+}
+
+bool
+bf_layers_test_one(BfNamed *named, BfHash hash)
+{
+	int64 now = bf_expiry_clock(named);
+
+	for (int i = named->header.filter.layer_count - 1; i >= 0; i--)
+		if (layer_holds(named, i, hash, now))
+			return true;
+	return false;
+}
+
+void
+bf_lock_structure_to_add(BfNamed *named)
+{
+	bf_lock_structure(named, ShareLock);
+	if (likely(!bf_period_is_over(&named->header, bf_expiry_clock(named))))
+		return;
+	bf_unlock_structure(named, ShareLock);
+	bf_lock_structure(named, ExclusiveLock);
+	if (bf_period_is_over(&named->header, bf_expiry_clock(named)))
+		bf_room_grow(named);
+	bf_lock_structure_unread(named, ShareLock);
+	bf_unlock_structure(named, ExclusiveLock);
+}
+
+int
+bf_layers_known_after_add(const BfNamed *named)
+{
+	return bf_growth_of(&named->header)->seals_for_good ? named->header.current : 0;
+}
+
+void
+bf_named_make_room(BfNamed *named, BfHash hash)
+{
+	/* The caller's own claim may have been too large, if keys were repeated. */
+	if (bf_room_left(&named->header) > 0)
+		return;
+
+	/*
+	 * While we waited for the lock, others may have given back room, or added this very key. Only
+	 * the current layer is asked for it, because that is the one layer in which every caller looks
+	 * before it tries again. A caller that ignores the older ones would come back for ever.
+	 */
+	bf_lock_structure(named, ExclusiveLock);
+	if (!bf_room_suffices(named, 1) &&
+		!layer_holds(named, named->header.current, hash, bf_expiry_clock(named)))
+		bf_room_grow(named);
+	bf_unlock_structure(named, ExclusiveLock);
+}
+
+/* Adds a key to the current layer, unless it is there already. False if there is no room for it. */
+static bool
+set_one(BfNamed *named, BfHash hash, bool *is_new)
+{
+	int current = named->header.current;
+	const BfLayer *layer = &named->header.filter.layers[current];
+	Buffer buffer = bf_page_pin(named->relation, page_of_key(&named->header, current, hash), NULL);
+	BfRecord record;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	bf_record_begin(&record, named->relation, true);
+
+	bool found = bf_block_test(layer, bf_block_of_page(&named->header, current, buffer), hash);
+	/* This cannot deadlock, because nobody waits for a page while holding the header's lock. */
+	Buffer header_buffer = found ? InvalidBuffer : bf_room_count_key(named, &record);
+
+	*is_new = BufferIsValid(header_buffer);
+	if (*is_new)
+	{
+		bf_block_edit_set_key(bf_block_edit(&record, buffer, &named->header, 1), layer, hash);
+		bf_record_finish(&record);
+		UnlockReleaseBuffer(header_buffer);
+	}
+	named->relied_on = Max(named->relied_on, PageGetLSN(BufferGetPage(buffer)));
+	UnlockReleaseBuffer(buffer);
+	return found || *is_new;
+}
+
+/* The keys of one window that have neither been found nor added yet, in the caller's order. */
+typedef struct Remaining
+{
+	int count;
+	BfHash *hashes;
+	int *places;       /* in the caller's arrays */
+	int tested_layers; /* this many of the oldest layers are known to lack them all */
+	bool ignores_older_layers;
+} Remaining;
+
+/*
+ * Divides the keys of the batch: the first `wanted` in the caller's order stay, and the rest are
+ * remaining again. The first in the batch's own order would all fall on the layer's first pages,
+ * and overfill them. From then on, the batch's origins are places in the caller's arrays.
+ */
+static void
+keep_first(BfBatch *batch, Remaining *remaining, int wanted)
+{
+	bool is_in_batch[WINDOW_SIZE];
+	int end = remaining->count;
+	int kept = 0;
+
+	if (wanted < batch->count)
+	{
+		memset(is_in_batch, false, remaining->count);
+		for (int i = 0; i < batch->count; i++)
+			is_in_batch[batch->origins[i]] = true;
+		for (end = 0; wanted > 0; end++)
+			wanted -= is_in_batch[end];
+	}
+
+	for (int i = 0; i < batch->count; i++)
+		if (batch->origins[i] < end)
+		{
+			batch->hashes[kept] = batch->hashes[i];
+			batch->origins[kept++] = remaining->places[batch->origins[i]];
+		}
+	batch->count = kept;
+
+	kept = 0;
+	for (int i = end; i < remaining->count; i++)
+		if (is_in_batch[i])
+		{
+			remaining->hashes[kept] = remaining->hashes[i];
+			remaining->places[kept++] = remaining->places[i];
+		}
+	remaining->count = kept;
+}
+
+/* Under the structure lock: adds as many of the remaining keys as the current layer has room for.
+ */
+static void
+add_remaining(BfNamed *named, Remaining *remaining, BfBatch *batch, bool *is_new)
+{
+	/* Setting a key tests it anyway. Looking first only pays if it may save claiming room. */
+	bool look_first =
+		remaining->count == 1 || bf_room_left(&named->header) < (uint64) remaining->count;
+
+	bf_batch_sort(batch, named, remaining->hashes, remaining->count);
+	if (look_first)
+		bf_batch_drop_current(batch, named);
+	if (!remaining->ignores_older_layers)
+		bf_batch_drop_sealed(batch, named, remaining->tested_layers);
+	remaining->tested_layers = bf_layers_known_after_add(named);
+	if (batch->count == 0)
+		remaining->count = 0;
+	else if (remaining->count == 1)
+		remaining->count -= set_one(named, remaining->hashes[0], &is_new[remaining->places[0]]);
+	else
+	{
+		/* A window is short, so a cancellation can wait for it, and the count stays exact. */
+		HOLD_INTERRUPTS();
+
+		int granted = (int) bf_room_claim(named, batch->count);
+
+		keep_first(batch, remaining, granted);
+		bf_room_settle(named, granted, bf_batch_set(batch, named));
+		RESUME_INTERRUPTS();
+		for (int i = 0; i < batch->count; i++)
+			is_new[batch->origins[i]] = !batch->found[i];
+	}
+}
+
+/* With a period, it stops and returns false once that is no longer the current one. */
+static bool
+add_keys(BfNamed *named, const int64 *period, const BfHash *hashes, int count, bool *is_new)
+{
+	bool is_in_period = true;
+	int window_size = Min(count, WINDOW_SIZE);
+	BfBatch batch = bf_batch_create(window_size, true);
+	Remaining remaining = {.hashes = palloc(window_size * sizeof(BfHash)),
+						   .places = palloc(window_size * sizeof(int))};
+
+	/* A key's older layer may seem alive if the clock has stepped back, but it expires sooner. */
+	remaining.ignores_older_layers = period != NULL && named->header.ttl > 0;
+	memset(is_new, false, count);
+	for (int next = 0; is_in_period && (next < count || remaining.count > 0);)
+	{
+		if (remaining.count > 0)
+			bf_named_make_room(named, remaining.hashes[0]);
+		else
+			for (remaining.tested_layers = 0; next < count && remaining.count < window_size; next++)
+			{
+				remaining.hashes[remaining.count] = hashes[next];
+				remaining.places[remaining.count++] = next;
+			}
+		CHECK_FOR_INTERRUPTS();
+		if (period == NULL)
+			bf_lock_structure_to_add(named);
+		else
+			bf_lock_structure(named, ShareLock);
+		is_in_period = period == NULL || *period == bf_current_period(&named->header);
+		if (is_in_period)
+			add_remaining(named, &remaining, &batch, is_new);
+		bf_unlock_structure(named, ShareLock);
+	}
+	bf_commit_after(named->relation, named->relied_on);
+	bf_batch_free(&batch);
+	pfree(remaining.hashes);
+	pfree(remaining.places);
+	return is_in_period;
+}
+
+void
+bf_layers_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
+{
+	add_keys(named, NULL, hashes, count, is_new);
+}
+
+bool
+bf_layers_add_in_period(BfNamed *named, int64 period, const BfHash *hashes, int count, bool *is_new)
+{
+	return add_keys(named, &period, hashes, count, is_new);
+}

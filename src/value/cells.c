@@ -1,0 +1,359 @@
+/*
+ * Changes the form of a value's cells. Each function allocates all that it needs before it changes
+ * the value, so that running out of memory leaves the value whole.
+ */
+#include "postgres.h"
+
+#include "value/cells.h"
+
+#include "core/pipeline.h"
+#include "array_memory.h"
+#include "report.h"
+
+#define FIRST_KEY_SLOTS 32
+/* Bits from unions are merged once there are this many, and four times as many as in the list. */
+#define MIN_BITS_TO_MERGE 4096
+/* A backlog of this size still fits the CPU's cache, so filling it costs little time. */
+#define CHEAP_BACKLOG_SIZE ((uint64) 1 << 20)
+
+/* How many bytes of an array can be made in the time that these take. */
+#define ARRAY_BYTES_PER_MERGED_BYTE 16
+#define ARRAY_BYTES_PER_LIST_PROBE 128
+/* Only a small array, or one that is not far larger than its list, is probed faster than the list.
+ */
+#define SMALL_ARRAY_SIZE ((uint64) 4 << 20)
+#define MAX_UNPACKED_RATIO 32
+
+static void
+release(void *memory)
+{
+	if (memory != NULL)
+		pfree(memory);
+}
+
+/*
+ * Even scratch space comes from the value's own context. A sort may flatten the value while the
+ * current context is one that cannot free memory.
+ */
+static void *
+allocate(const BfValue *value, size_t size)
+{
+	return bf_allocate_array(value->header.eoh_context, size);
+}
+
+void
+bf_value_will_change(BfValue *value)
+{
+	release(value->stored);
+	value->stored = NULL;
+}
+
+/* Call this once the filter no longer points into the old storage, and includes the backlog. */
+static void
+replace_storage(BfValue *value, void *storage)
+{
+	release(value->storage);
+	release(value->backlog.keys);
+	release(value->backlog.bits);
+	value->storage = storage;
+	value->backlog = (BfDeferred){0};
+	bf_value_will_change(value);
+}
+
+void
+bf_value_adopt(BfValue *value, const BfFilter *filter, void *storage)
+{
+	size_t size = filter->layer_count * sizeof(BfLayer);
+	BfLayer *layers = memcpy(allocate(value, size), filter->layers, size);
+
+	release(value->filter.layers);
+	value->filter = *filter;
+	value->filter.layers = layers;
+	value->unchecked_adds = filter->form == BF_FORM_EMPTY ? (int64) filter->capacity : 0;
+	replace_storage(value, storage);
+}
+
+void
+bf_value_assign(BfValue *value, const BfFilter *filter)
+{
+	if (filter == &value->filter)
+		return;
+
+	uint8 *cells = filter->form != BF_FORM_EMPTY ? allocate(value, bf_cells_size(filter)) : NULL;
+
+	bf_value_adopt(value, filter, cells);
+	if (filter->form == BF_FORM_EMPTY)
+		bf_filter_detach(&value->filter, BF_FORM_EMPTY);
+	else if (filter->form == BF_FORM_LIST)
+		value->filter.list.bytes = memcpy(cells, filter->list.bytes, bf_cells_size(filter));
+	else
+	{
+		bf_filter_attach(&value->filter, cells);
+		for (int i = 0; i < filter->layer_count; i++)
+			memcpy(value->filter.layers[i].data, filter->layers[i].data,
+				   bf_layer_size(filter, &filter->layers[i]));
+	}
+}
+
+/* Makes a copy of the list the value's own, and frees the original, which had room to spare. */
+static void
+take_list(BfValue *value, uint8 *list, uint32 gap_size)
+{
+	size_t size = bf_list_size(gap_size);
+	uint8 *copy = memcpy(allocate(value, size), list, size);
+
+	pfree(list);
+	bf_filter_detach(&value->filter, gap_size > 0 ? BF_FORM_LIST : BF_FORM_EMPTY);
+	value->filter.list = (BfBitList){copy, gap_size};
+	replace_storage(value, copy);
+}
+
+/* A slot is free if its first half is zero. The rare key with such a hash gets the value its array.
+ */
+static inline bool
+is_free(BfHash slot)
+{
+	return slot.first == 0;
+}
+
+const BfFilter *
+bf_value_settle(BfValue *value)
+{
+	const BfFilter *filter = &value->filter;
+	const BfDeferred *backlog = &value->backlog;
+
+	if (likely(backlog->key_count == 0 && backlog->bit_count == 0))
+		return filter;
+
+	size_t count = backlog->bit_count + (size_t) backlog->key_count * filter->layers->hashes;
+	uint32 *bits = allocate(value, 2 * count * sizeof(uint32));
+	uint32 *next = bits + backlog->bit_count;
+	uint8 *list = allocate(value, bf_list_size(filter->list.gap_size + count * BF_MAX_GAP_SIZE));
+
+	if (backlog->bit_count > 0)
+		memcpy(bits, backlog->bits, backlog->bit_count * sizeof(uint32));
+	for (uint32 i = 0; i < backlog->key_slots; i++)
+	{
+		if (is_free(backlog->keys[i]))
+			continue;
+		filter->kind->key_bits(filter->layers, backlog->keys[i], next);
+		next += filter->layers->hashes;
+	}
+
+	uint32 gap_size = bf_list_write_union(filter, bf_sort_bits(bits, next, count), count, list);
+
+	pfree(bits);
+	take_list(value, list, gap_size);
+	return filter;
+}
+
+void
+bf_value_unpack(BfValue *value)
+{
+	BfFilter *filter = &value->filter;
+	const BfDeferred *backlog = &value->backlog;
+
+	if (filter->form == BF_FORM_ARRAYS)
+		return;
+
+	size_t size = bf_filter_data_size(filter);
+	uint8 *array = memset(allocate(value, size), 0, size);
+	BfPipeline pipeline = {.work = BF_SET_KEYS};
+	BfOutcome ignored;
+
+	if (filter->form == BF_FORM_LIST)
+		bf_list_set_bits(filter, array);
+	bf_filter_attach(filter, array);
+	for (uint32 i = 0; i < backlog->bit_count; i++)
+		array[backlog->bits[i] / 8] |= 1U << (backlog->bits[i] % 8);
+	for (uint32 i = 0; i < backlog->key_slots; i++)
+		if (!is_free(backlog->keys[i]))
+			bf_pipeline_push(&pipeline, filter, backlog->keys[i], &ignored);
+	bf_pipeline_flush(&pipeline, filter);
+	replace_storage(value, array);
+}
+
+bool
+bf_is_worth_unpacking(const BfFilter *listed, uint64 probes)
+{
+	uint64 size = bf_layer_size(listed, listed->layers);
+
+	return probes >= size / ARRAY_BYTES_PER_LIST_PROBE &&
+		   size <= Max(SMALL_ARRAY_SIZE, (uint64) listed->list.gap_size * MAX_UNPACKED_RATIO);
+}
+
+const BfFilter *
+bf_value_read(BfValue *value, uint64 probes)
+{
+	const BfFilter *filter = &value->filter;
+
+	if (likely(filter->form != BF_FORM_LIST))
+		return filter;
+
+	/* A loop that adds a key and then reads the value rewrites the whole list each time. */
+	if (value->backlog.key_count > 0 || value->backlog.bit_count > 0)
+		value->merged_bytes += filter->list.gap_size;
+	value->list_probes += probes;
+	if (value->merged_bytes * ARRAY_BYTES_PER_MERGED_BYTE >= bf_filter_data_size(filter) ||
+		(probes > 0 && bf_is_worth_unpacking(filter, value->list_probes)))
+		bf_value_unpack(value);
+	return bf_value_settle(value);
+}
+
+const BfFilter *
+bf_unpacked(const BfFilter *filter)
+{
+	if (filter->form != BF_FORM_LIST)
+		return filter;
+
+	BfFilter *copy = palloc(sizeof(BfFilter) + sizeof(BfLayer));
+	size_t size = bf_filter_data_size(filter);
+	uint8 *array = memset(bf_allocate_array(CurrentMemoryContext, size), 0, size);
+
+	*copy = *filter;
+	copy->layers = memcpy(copy + 1, filter->layers, sizeof(BfLayer));
+	bf_list_set_bits(filter, array);
+	bf_filter_attach(copy, array);
+	return copy;
+}
+
+/*
+ * Whether the value may stay a list with a backlog of this many slots. A filter that is going to be
+ * full wastes the time that it spends as a list, so a large backlog is held to a small share.
+ */
+static bool
+has_room_for(const BfValue *value, uint64 key_slots, uint64 bit_slots)
+{
+	uint64 array_size = bf_filter_data_size(&value->filter);
+	uint64 size = key_slots * sizeof(BfHash) + bit_slots * sizeof(uint32);
+
+	return bf_kind_has(&value->filter, BF_CAN_LIST_KEYS) &&
+		   size <= Max(Min(array_size / 2, CHEAP_BACKLOG_SIZE), array_size / 16) &&
+		   size + bf_cells_size(&value->filter) < array_size;
+}
+
+/* Returns the slot that holds the hash, or the free one where it belongs. */
+static inline BfHash *
+find_key(BfHash *slots, uint32 count, BfHash hash)
+{
+	/* The slots are in the order of the hashes, so that growing the table is sequential. */
+	for (uint32 at = (uint32) bf_multiply_high(hash.first, count);; at = (at + 1) & (count - 1))
+		if (is_free(slots[at]) ||
+			(slots[at].first == hash.first && slots[at].second == hash.second))
+			return &slots[at];
+}
+
+static bool
+grow_keys(BfValue *value)
+{
+	BfDeferred *backlog = &value->backlog;
+	uint32 count = Max(2 * backlog->key_slots, FIRST_KEY_SLOTS);
+
+	if (!has_room_for(value, count, backlog->bit_slots))
+		return false;
+
+	BfHash *slots = memset(allocate(value, count * sizeof(BfHash)), 0, count * sizeof(BfHash));
+
+	for (uint32 i = 0; i < backlog->key_slots; i++)
+		if (!is_free(backlog->keys[i]))
+			*find_key(slots, count, backlog->keys[i]) = backlog->keys[i];
+	release(backlog->keys);
+	backlog->keys = slots;
+	backlog->key_slots = count;
+	return true;
+}
+
+bool
+bf_value_defer_key(BfValue *value, BfHash hash)
+{
+	BfDeferred *backlog = &value->backlog;
+
+	if (unlikely(is_free(hash)) ||
+		(backlog->key_count >= backlog->key_slots / 4 * 3 && !grow_keys(value)))
+	{
+		bf_value_unpack(value);
+		return false;
+	}
+
+	BfHash *slot = find_key(backlog->keys, backlog->key_slots, hash);
+
+	backlog->key_count += is_free(*slot);
+	*slot = hash;
+	value->filter.form = BF_FORM_LIST;
+	return true;
+}
+
+bool
+bf_value_defer_list(BfValue *value, const BfFilter *listed)
+{
+	BfDeferred *backlog = &value->backlog;
+
+	/* Merging drops the repeated bits. The threshold grows, so the total time stays linear. */
+	if (backlog->bit_count >= Max(MIN_BITS_TO_MERGE, 4 * (uint64) value->filter.list.gap_size))
+		bf_value_settle(value);
+
+	/* A list has no more bits than bytes of gaps. */
+	uint64 needed = (uint64) backlog->bit_count + listed->list.gap_size;
+
+	if (needed > backlog->bit_slots)
+	{
+		uint64 slots = Max(needed, 2 * (uint64) backlog->bit_slots);
+
+		if (!has_room_for(value, backlog->key_slots, slots))
+		{
+			bf_value_unpack(value);
+			return false;
+		}
+		backlog->bits = backlog->bits != NULL ? repalloc(backlog->bits, slots * sizeof(uint32))
+											  : allocate(value, slots * sizeof(uint32));
+		backlog->bit_slots = (uint32) slots;
+	}
+
+	uint32 *next = backlog->bits + backlog->bit_count;
+
+	for (BfSetBits walk = bf_set_bits(listed); bf_next_listed_bit(&walk);)
+		*next++ = (uint32) walk.bit;
+	backlog->bit_count = (uint32) (next - backlog->bits);
+	return true;
+}
+
+void
+bf_value_intersect_list(BfValue *value, const BfFilter *other)
+{
+	const BfFilter *own = bf_value_settle(value);
+	const BfFilter *listed = own->form == BF_FORM_LIST ? own : other;
+	uint8 *list = allocate(value, bf_list_size(2 * (uint64) listed->list.gap_size));
+
+	take_list(value, list, bf_list_write_intersection(listed, listed == own ? other : own, list));
+}
+
+void
+bf_check_value_size(const BfFilter *filter)
+{
+	BfError error;
+
+	if (!bf_check_size((double) bf_full_size(filter), BF_MAX_VALUE_SIZE, &error))
+		bf_raise(&error);
+}
+
+void
+bf_value_grow(BfValue *value, const BfLayer *next)
+{
+	BfFilter *filter = &value->filter;
+	BfError error;
+
+	filter->layers = repalloc(filter->layers, (filter->layer_count + 1) * sizeof(BfLayer));
+
+	/* The value keeps its old layer count until nothing more can fail. */
+	BfFilter grown = *filter;
+
+	grown.layers[grown.layer_count++] = *next;
+	if (!bf_filter_prepare(&grown, &error))
+		bf_raise(&error);
+	bf_check_value_size(&grown);
+
+	size_t size = bf_layer_size(&grown, next);
+
+	bf_newest_layer(&grown)->data = memset(allocate(value, size), 0, size);
+	*filter = grown;
+}

@@ -1,0 +1,321 @@
+/*
+ * Tells the planner how many rows a probe will pass and what it costs, and tells PL/pgSQL which
+ * functions may change a variable in place.
+ */
+#include "postgres.h"
+
+#include "value/functions/planner_support.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_type.h"
+#include "core/stats.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "parser/parsetree.h"
+#include "value/functions/column_stats.h"
+#include "value/value.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
+#include "utils/syscache.h"
+
+#include <math.h>
+
+#if PG_VERSION_NUM < 170000
+#define estimate_array_length(root, array) estimate_array_length(array)
+#endif
+
+/* What it takes to read a part of a filter from the TOAST table, in units of cpu_operator_cost. */
+#define OUT_OF_LINE_COST 200
+/* Counting the bits of a larger constant would slow planning, so it is taken to be full. */
+#define MAX_COUNTED_SIZE ((uint64) 1 << 20)
+
+static BfStats
+stats_for_planning(Datum constant)
+{
+	const BfFilter *filter = bf_view_of(constant);
+
+	if (bf_cells_size(filter) <= MAX_COUNTED_SIZE)
+		return bf_filter_stats(filter);
+
+	/*
+	 * A well-sized filter at its capacity has half of its bits set, and a long list has about a
+	 * byte for each.
+	 */
+	BfStats stats = {.current_error_rate = filter->error_rate};
+
+	if (bf_kind_has(filter, BF_HAS_EXACT_COUNT))
+	{
+		stats.cardinality = (double) filter->layers->count;
+		return stats;
+	}
+	for (int i = 0; i < filter->layer_count; i++)
+		stats.cardinality += bf_estimate_keys(
+			&filter->layers[i], filter->form == BF_FORM_LIST ? filter->list.gap_size
+															 : (double) filter->layers[i].bits / 2);
+	return stats;
+}
+
+Selectivity
+bf_share_of_keys_found(PlannerInfo *root, const BfStats *stats, Node *key, int relation)
+{
+	VariableStatData column;
+	bool is_guess;
+
+	examine_variable(root, key, relation, &column);
+
+	double distinct = get_variable_numdistinct(&column, &is_guess);
+
+	ReleaseVariableStats(column);
+	if (is_guess && stats->cardinality > 0)
+		return BF_DEFAULT_SELECTIVITY;
+
+	double members = Min(stats->cardinality / distinct, 1);
+
+	return members + (1 - members) * stats->current_error_rate;
+}
+
+/*
+ * For a column of filters, we assume that the key is in one of them. It then passes that row, the
+ * others that share it, and some false positives. A table of a few filters is more likely a set of
+ * blacklists than a catalog, so that one row never counts for more than the default.
+ */
+static Selectivity
+column_selectivity(PlannerInfo *root, const VariableStatData *column, Node *keys, BfProbeForm form)
+{
+	BfColumnStats stats = {.error_rate = BF_DEFAULT_ERROR_RATE};
+	double one_row = Min(1 / Max(column->rel->tuples, 1), BF_DEFAULT_SELECTIVITY);
+	double not_null = 1;
+
+	if (HeapTupleIsValid(column->statsTuple))
+		not_null -= ((Form_pg_statistic) GETSTRUCT(column->statsTuple))->stanullfrac;
+	bf_column_stats(column->statsTuple, &stats);
+
+	double members = Max(stats.shared_keys, one_row);
+	double passed = members + (1 - members) * stats.error_rate;
+
+	if (form == BF_ANY_KEY)
+		passed = 1 - pow(1 - passed, estimate_array_length(root, keys));
+	else if (form == BF_ALL_KEYS)
+		passed = Max(pow(passed, estimate_array_length(root, keys)), one_row);
+	return not_null * passed;
+}
+
+/* `relation` is the table that is being scanned, or 0 for a join. */
+static Selectivity
+probe_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, int relation)
+{
+	Node *filter = estimate_expression_value(root, list_nth(arguments, bf_filter_argument(form)));
+	Node *keys = list_nth(arguments, 1 - bf_filter_argument(form));
+	Selectivity result = BF_DEFAULT_SELECTIVITY;
+	VariableStatData column;
+
+	if (IsA(filter, Const))
+	{
+		if (((Const *) filter)->constisnull)
+			return 0;
+		if (form == BF_ANY_KEY || form == BF_ALL_KEYS)
+			return BF_DEFAULT_SELECTIVITY;
+
+		BfStats stats = stats_for_planning(((Const *) filter)->constvalue);
+
+		return bf_share_of_keys_found(root, &stats, keys, relation);
+	}
+
+	examine_variable(root, list_nth(arguments, bf_filter_argument(form)), relation, &column);
+	/* A key from the filter's own row is no random key, so the statistics say nothing of it. */
+	if (column.rel != NULL && !bms_overlap(column.rel->relids, pull_varnos(root, keys)))
+		result = column_selectivity(root, &column, estimate_expression_value(root, keys), form);
+	ReleaseVariableStats(column);
+	return result;
+}
+
+/* For EXISTS and NOT EXISTS the planner wants the share of outer rows that pass with any inner. */
+static Selectivity
+join_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, const SpecialJoinInfo *join)
+{
+	Selectivity pairs = probe_selectivity(root, arguments, form, 0);
+	int inner;
+
+	if (join == NULL || (join->jointype != JOIN_SEMI && join->jointype != JOIN_ANTI))
+		return pairs;
+	if (!bms_get_singleton_member(join->min_righthand, &inner))
+		return BF_DEFAULT_SELECTIVITY;
+	return 1 - pow(1 - pairs, Max(find_base_rel(root, inner)->rows, 1));
+}
+
+/* The share of a table's column that is stored out of line, or 0 if that is not known. */
+static double
+share_out_of_line(PlannerInfo *root, Node *filter)
+{
+	while (IsA(filter, RelabelType))
+		filter = (Node *) ((RelabelType *) filter)->arg;
+	if (!IsA(filter, Var))
+		return 0;
+
+	const Var *column = (Var *) filter;
+	int table = (int) column->varno;
+
+	if (column->varlevelsup != 0 || table < 1 || table > list_length(root->parse->rtable))
+		return 0;
+
+	const RangeTblEntry *entry = rt_fetch(table, root->parse->rtable);
+	HeapTuple statistics =
+		SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(entry->relid),
+						Int16GetDatum(column->varattno), BoolGetDatum(entry->inh));
+	BfColumnStats stats = {0};
+
+	if (!HeapTupleIsValid(statistics))
+		return 0;
+	bf_column_stats(statistics, &stats);
+	ReleaseSysCache(statistics);
+	return stats.out_of_line;
+}
+
+static double
+declared_cost(Oid function)
+{
+	bool is_null;
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	double cost = DatumGetFloat4(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_procost, &is_null));
+
+	ReleaseSysCache(row);
+	return cost;
+}
+
+/*
+ * PostgreSQL never counts the cost of fetching a value from the TOAST table, which is nearly all of
+ * the cost of probing each row of a table for one key. In a join we leave it out too, because there
+ * the same filters come again and again, and are cached.
+ */
+static Node *
+probe_cost(SupportRequestCost *request, BfProbeForm form)
+{
+	Node *call = request->node;
+
+	if (request->root == NULL || call == NULL || !(IsA(call, FuncExpr) || IsA(call, OpExpr)))
+		return NULL;
+
+	List *arguments = IsA(call, FuncExpr) ? ((FuncExpr *) call)->args : ((OpExpr *) call)->args;
+
+	if (contain_var_clause(list_nth(arguments, 1 - bf_filter_argument(form))))
+		return NULL;
+
+	double share = share_out_of_line(request->root, list_nth(arguments, bf_filter_argument(form)));
+
+	if (share == 0)
+		return NULL;
+	request->startup = 0;
+	request->per_tuple =
+		(declared_cost(request->funcid) + share * OUT_OF_LINE_COST) * cpu_operator_cost;
+	return (Node *) request;
+}
+
+Node *
+bf_estimate_probe(Node *request, BfProbeForm form)
+{
+	if (IsA(request, SupportRequestCost))
+		return probe_cost((SupportRequestCost *) request, form);
+	if (!IsA(request, SupportRequestSelectivity))
+		return NULL;
+
+	SupportRequestSelectivity *call = (SupportRequestSelectivity *) request;
+
+	call->selectivity = call->is_join
+							? join_selectivity(call->root, call->args, form, call->sjinfo)
+							: probe_selectivity(call->root, call->args, form, call->varRelid);
+	return request;
+}
+
+/* Any role can name an estimator in an operator of its own, so the operands may be anything. */
+static bool
+is_probe(FunctionCallInfo fcinfo, BfProbeForm form)
+{
+	List *operands = (List *) PG_GETARG_POINTER(2);
+	Oid filter_type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("bloomfilter"),
+									  ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
+
+	if (list_length(operands) != 2 ||
+		getBaseType(exprType(list_nth(operands, bf_filter_argument(form)))) != filter_type)
+		return false;
+	return (form != BF_ANY_KEY && form != BF_ALL_KEYS) ||
+		   OidIsValid(get_base_element_type(exprType(lsecond(operands))));
+}
+
+static Datum
+operator_selectivity(FunctionCallInfo fcinfo, BfProbeForm form)
+{
+	if (!is_probe(fcinfo, form))
+		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);
+	PG_RETURN_FLOAT8(probe_selectivity((PlannerInfo *) PG_GETARG_POINTER(0),
+									   (List *) PG_GETARG_POINTER(2), form, PG_GETARG_INT32(3)));
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_selectivity);
+Datum
+bf_contains_selectivity(PG_FUNCTION_ARGS)
+{
+	return operator_selectivity(fcinfo, BF_FILTER_AND_KEY);
+}
+
+PG_FUNCTION_INFO_V1(bf_contained_selectivity);
+Datum
+bf_contained_selectivity(PG_FUNCTION_ARGS)
+{
+	return operator_selectivity(fcinfo, BF_KEY_AND_FILTER);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_any_selectivity);
+Datum
+bf_contains_any_selectivity(PG_FUNCTION_ARGS)
+{
+	return operator_selectivity(fcinfo, BF_ANY_KEY);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_all_selectivity);
+Datum
+bf_contains_all_selectivity(PG_FUNCTION_ARGS)
+{
+	return operator_selectivity(fcinfo, BF_ALL_KEYS);
+}
+
+/* All of the probing operators share it. An array counts as one key. */
+PG_FUNCTION_INFO_V1(bf_join_selectivity);
+Datum
+bf_join_selectivity(PG_FUNCTION_ARGS)
+{
+	BfProbeForm form = is_probe(fcinfo, BF_FILTER_AND_KEY) ? BF_FILTER_AND_KEY : BF_KEY_AND_FILTER;
+
+	if (!is_probe(fcinfo, form))
+		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);
+	PG_RETURN_FLOAT8(join_selectivity((PlannerInfo *) PG_GETARG_POINTER(0),
+									  (List *) PG_GETARG_POINTER(2), form,
+									  (SpecialJoinInfo *) PG_GETARG_POINTER(4)));
+}
+
+/*
+ * From PostgreSQL 18 on, this lets PL/pgSQL run f := bf_add(f, key) in place, even inside an
+ * EXCEPTION block. Use it only for functions that raise every error before their first change.
+ */
+PG_FUNCTION_INFO_V1(bf_in_place_support);
+Datum
+bf_in_place_support(PG_FUNCTION_ARGS)
+{
+#if PG_VERSION_NUM >= 180000
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestModifyInPlace))
+	{
+		SupportRequestModifyInPlace *call = (SupportRequestModifyInPlace *) request;
+		Param *filter = linitial(call->args);
+
+		if (IsA(filter, Param) && filter->paramkind == PARAM_EXTERN &&
+			filter->paramid == call->paramid)
+			PG_RETURN_POINTER(filter);
+	}
+#endif
+	PG_RETURN_POINTER(NULL);
+}
