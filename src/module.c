@@ -4,7 +4,7 @@
 #include "core/cpu.h"
 #include "fmgr.h"
 #include "keys_index/method.h"
-#include "named/functions/missing.h"
+#include "named/functions/open.h"
 #include "value/cache.h"
 #include "value/overfull.h"
 #include "compat.h"

@@ -18,7 +18,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#define KEYS_PER_STEP 1024
+/* The progress view is updated once for this many keys. */
+#define KEYS_PER_REPORT 1024
 
 typedef struct Builder
 {
@@ -30,10 +31,7 @@ typedef struct Builder
 	BfKeyReader reader;
 	BfBulk bulk;
 	MemoryContext row_context;
-	BlockNumber pages_read; /* of the table */
 	uint64 keys;
-	int hash_count;
-	BfHash hashes[KEYS_PER_STEP];
 } Builder;
 
 static void
@@ -60,19 +58,12 @@ has_header(const Builder *builder)
  * they fill the memory, and the part of the table that they came from tells how many will follow.
  */
 static void
-hand_over(Builder *builder)
+prepare_flush(Builder *builder, double share_read)
 {
-	if (!has_header(builder) && bf_bulk_would_flush(&builder->bulk, builder->hash_count))
-	{
-		double share = (double) builder->pages_read / RelationGetNumberOfBlocks(builder->table);
-
-		install_header(builder, bf_keys_default_capacity((double) builder->keys / share));
-	}
-	if (has_header(builder) && builder->keys > 0)
+	if (!has_header(builder))
+		install_header(builder, bf_keys_default_capacity((double) builder->keys / share_read));
+	if (builder->keys > 0)
 		bf_keys_allocate(builder->named, builder->traits.declared_family);
-	bf_bulk_add(&builder->bulk, builder->hashes, builder->hash_count);
-	builder->hash_count = 0;
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) builder->keys);
 }
 
 /* Our lock on the table does not hold up ALTER TYPE, and a label might even be renamed back. */
@@ -99,16 +90,14 @@ add_row(Relation index, ItemPointer row, Datum *values, bool *nulls, bool is_ali
 
 	MemoryContext caller = MemoryContextSwitchTo(builder->row_context);
 
-	builder->hashes[builder->hash_count++] =
-		bf_native_hash(bf_read_key_to_add(&builder->reader, values[0]));
-	builder->keys++;
+	if (unlikely(builder->bulk.count == builder->bulk.most))
+		prepare_flush(builder, (ItemPointerGetBlockNumber(row) + 1.0) /
+								   RelationGetNumberOfBlocks(builder->table));
+	bf_bulk_add(&builder->bulk, bf_native_hash(bf_read_key_to_add(&builder->reader, values[0])));
 	if (builder->traits.key_type.is_set && builder->catalog_changes != bf_catalog_changes)
 		check_type_is_unchanged(builder);
-	if (builder->hash_count == KEYS_PER_STEP)
-	{
-		builder->pages_read = Max(builder->pages_read, ItemPointerGetBlockNumber(row) + 1);
-		hand_over(builder);
-	}
+	if (++builder->keys % KEYS_PER_REPORT == 0)
+		pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) builder->keys);
 	MemoryContextSwitchTo(caller);
 	if (!builder->row_context->isReset)
 		MemoryContextReset(builder->row_context);
@@ -163,18 +152,17 @@ add_table(Builder *builder, IndexInfo *info, IndexBuildResult *result)
 	bf_index_key_reader(index, &builder->reader);
 	if (capacity > 0)
 		install_header(builder, capacity);
-	bf_bulk_begin(&builder->bulk, builder->named, builder->reader.family);
+	builder->bulk = bf_bulk_begin(builder->named, builder->reader.family, maintenance_work_mem);
 
-	/* The scan must start at the first page, and not join another, for pages_read to be right. */
+	/* The scan must start at the first page, and not join another, for the share read to be right.
+	 */
 	result->heap_tuples =
 		table_index_build_scan(builder->table, index, info, false, true, add_row, builder, NULL);
 	result->index_tuples = (double) builder->keys;
-	builder->pages_read = RelationGetNumberOfBlocks(builder->table);
+	prepare_flush(builder, 1);
 	if (info->ii_BrokenHotChain)
 		add_replaced_rows(builder, info);
-	if (!has_header(builder))
-		install_header(builder, bf_keys_default_capacity((double) builder->keys));
-	hand_over(builder);
+	prepare_flush(builder, 1);
 	bf_bulk_finish(&builder->bulk);
 }
 

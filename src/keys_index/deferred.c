@@ -6,10 +6,8 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "named/filter.h"
-#include "named/layers/batch.h"
-#include "pages/epoch.h"
-#include "named/layers/membership.h"
-#include "named/layers/room.h"
+#include "named/bulk.h"
+#include "pages/page.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
@@ -26,10 +24,6 @@
  * again, and the rest of 4 MB is for adding its keys.
  */
 #define MAX_TOTAL_ROOM ((FIRST_LIST_ROOM << 12) + LIST_OVERHEAD)
-/* Keys are sorted by page and set in batches of this many. */
-#define BATCH_SIZE 4096
-#define BIN_BITS 6
-#define BINS (1 << BIN_BITS)
 
 /* The keys that one statement has for one index. */
 typedef struct BfDeferredList
@@ -66,92 +60,12 @@ forget_newest(void)
 		MemoryContextReset(memory);
 }
 
-static inline int
-bin_of(BfHash hash)
-{
-	return (int) (hash.first >> (64 - BIN_BITS));
-}
-
-/* Orders the hashes by their leading bits, and so roughly by page, without any more memory. */
-static void
-sort_into_bins(BfHash *hashes, int count)
-{
-	int ends[BINS] = {0};
-	int next[BINS] = {0}; /* each bin's first place that may hold another bin's hash */
-
-	for (int i = 0; i < count; i++)
-		ends[bin_of(hashes[i])]++;
-	for (int bin = 1; bin < BINS; bin++)
-	{
-		next[bin] = ends[bin - 1];
-		ends[bin] += next[bin];
-	}
-	for (int bin = 0; bin < BINS; bin++)
-		while (next[bin] < ends[bin])
-		{
-			BfHash *from = &hashes[next[bin]];
-			BfHash hash = *from;
-			BfHash *to = &hashes[next[bin_of(hash)]++];
-
-			*from = *to;
-			*to = hash;
-		}
-}
-
-/*
- * Adds as many of the first keys as the current layer has room for, and returns how many. They are
- * sorted only once that is known, because the first keys in page order would overfill their pages.
- */
-static int
-add_in_page_order(BfNamed *named, BfHash *hashes, int count)
-{
-	BfBatch batch = bf_batch_create(BATCH_SIZE, false);
-
-	bf_lock_structure_to_add(named);
-	count = (int) bf_room_claim(named, count);
-	sort_into_bins(hashes, count);
-	batch.sequential = (BlockNumber) count > bf_page_count(&named->header);
-	if (bf_page_count(&named->header) > (BlockNumber) NBuffers / 2)
-		batch.strategy = GetAccessStrategy(BAS_BULKWRITE);
-	for (int start = 0, size; start < count; start += size)
-	{
-		/* A batch ends with its bin if it can, so that each page is changed and logged once. */
-		size = 1;
-		while (size < Min(count - start, BATCH_SIZE) &&
-			   bin_of(hashes[start + size]) == bin_of(hashes[start]))
-			size++;
-		CHECK_FOR_INTERRUPTS();
-		bf_batch_sort(&batch, named, hashes + start, size);
-		bf_batch_drop_sealed(&batch, named, 0);
-		bf_room_settle(named, size, bf_batch_set(&batch, named));
-	}
-	bf_unlock_structure(named, ShareLock);
-	bf_commit_after(named->relation, named->relied_on);
-	FreeAccessStrategy(batch.strategy);
-	bf_batch_free(&batch);
-	return count;
-}
-
-/* An ordinary add takes the keys of a short list, and those for which the filter may have to grow.
- */
 static void
 add_list(const BfDeferredList *list)
 {
 	BfNamed *named = bf_named_handle(index_open(list->index, NoLock));
-	bool is_new[BATCH_SIZE];
 
-	bf_header_refresh(named);
-	for (int done = 0, count; done < list->count; done += count)
-	{
-		count = list->count - done;
-		if (Min((uint64) count, bf_room_left(&named->header)) > BATCH_SIZE)
-			count = add_in_page_order(named, list->hashes + done, count);
-		else
-		{
-			count = Min(count, BATCH_SIZE);
-			bf_named_add(named, named->header.filter.family, list->hashes + done, count, is_new);
-		}
-	}
+	bf_add_in_page_order(named, list->hashes, list->count);
 	index_close(named->relation, NoLock);
 }
 

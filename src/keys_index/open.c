@@ -11,7 +11,6 @@
 #include "catalog/pg_inherits.h"
 #include "core/kinds/native.h"
 #include "miscadmin.h"
-#include "named/table/citus.h"
 #include "keys_index/options.h"
 #include "keys_index/type_mark.h"
 #include "named/table/usable.h"

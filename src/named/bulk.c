@@ -1,7 +1,6 @@
 /*
- * A flush makes passes over the buffer. A pass claims room in the current layer, and adds as many
- * keys as it got room for. Usually that is every key. If not, it picks them evenly from all pages,
- * so that none overfills, and puts the absent ones among the rest back for the next pass.
+ * A flush claims room in the current layer, and adds as many keys as it got room for. Usually that
+ * is every key. If not, it drops those of the rest that are present, and goes on in the next layer.
  */
 #include "postgres.h"
 
@@ -9,32 +8,185 @@
 
 #include "access/xact.h"
 #include "access/xloginsert.h"
+#include "compat.h"
 #include "miscadmin.h"
 #include "named/filter.h"
-#include "compat.h"
 #include "named/layers/block.h"
 #include "named/layers/membership.h"
 #include "named/layers/room.h"
 #include "named/pending/store.h"
+#include "port/pg_bitutils.h"
 #include "utils/snapmgr.h"
 
-/* A bucket of the buffer is sorted and applied in slices of at most this many keys. */
-#define SLICE_SIZE (1 << 18)
-/* How often a load updates the count while it fills a layer. A crash loses at most one update. */
-#define SETTLINGS_PER_LAYER 1000
-#define MIN_FLUSH_SIZE 4096
+/* Hashes are divided by their leading bits until a batch of this many can be sorted in the cache.
+ */
+#define BATCH_SIZE 65536
+/* Smaller batches take less memory, but more pages then fall into two, and are logged twice. */
+#define SMALL_BATCH_SIZE 8192
+#define MAX_SPLIT_BITS 8
+#define FIRST_ALLOCATION 1024
 /* How many pages are logged between two chances to report progress. */
 #define LOG_STEP 8192
+/* With this many new keys a page, logging their bits takes more than logging the page. */
+#define KEYS_PER_PAGE_IMAGE 100
 
+/* One walk over a filter's pages. */
 typedef struct Pass
 {
-	uint64 offered;    /* the keys in the buffer at the start */
-	uint64 quota;      /* how many of them there is room for */
-	uint64 credit;     /* gains `quota` with each key, and pays `offered` for each that is chosen */
-	uint64 unsettled;  /* what is left of the pass's claim */
-	int tested_layers; /* this many of the oldest layers are known to lack every key */
-	BfHash put_back;   /* one of the keys that were put back, if any was */
+	BfNamed *named;
+	BfProgress *progress;
+	size_t batch_size;
+	BfBatch batch;
+	BfHash *absent; /* where the next absent key goes if the pass only tests; otherwise NULL */
 } Pass;
+
+/* Orders the hashes by `bits` bits after the equal ones, in place. Says where each bin ends. */
+static void
+split(BfHash *hashes, size_t count, int equal_bits, int bits, size_t *ends)
+{
+	size_t next[1 << MAX_SPLIT_BITS] = {
+		0}; /* each bin's first place that may hold another's hash */
+
+	memset(ends, 0, sizeof(size_t) << bits);
+	for (size_t i = 0; i < count; i++)
+		ends[hashes[i].first << equal_bits >> (64 - bits)]++;
+	for (int bin = 1; bin < 1 << bits; bin++)
+	{
+		next[bin] = ends[bin - 1];
+		ends[bin] += next[bin];
+	}
+
+	/*
+	 * Each swap puts one hash into its bin. We leave the one that comes back for the next round, so
+	 * that no swap has to wait for the one before it.
+	 */
+	for (size_t placed = 0; placed < count;)
+		for (int bin = 0; bin < 1 << bits; bin++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			for (size_t i = next[bin]; i < ends[bin]; i++, placed++)
+			{
+				BfHash hash = hashes[i];
+				BfHash *to = &hashes[next[hash.first << equal_bits >> (64 - bits)]++];
+
+				__builtin_prefetch(to + 8, 1);
+				hashes[i] = *to;
+				*to = hash;
+			}
+		}
+}
+
+static void
+run_batch(Pass *pass, const BfHash *hashes, int count)
+{
+	CHECK_FOR_INTERRUPTS();
+	bf_progress_notify(pass->progress, "setting bits", (double) hashes[0].first / 0x1p64);
+	if (pass->absent == NULL)
+		bf_room_settle(pass->named, count, bf_batch_add(&pass->batch, pass->named, hashes, count));
+	else
+	{
+		bf_batch_keep_absent(&pass->batch, pass->named, hashes, count);
+		memcpy(pass->absent, pass->batch.hashes, pass->batch.count * sizeof(BfHash));
+		pass->absent += pass->batch.count;
+	}
+}
+
+/* NOLINTBEGIN(misc-no-recursion): each level uses up some of the hash's bits */
+static void
+run_pass(Pass *pass, BfHash *hashes, size_t count, int equal_bits)
+{
+	size_t ends[1 << MAX_SPLIT_BITS];
+
+	/* Only repeats of one key share so many bits, and they need no order. */
+	if (count <= pass->batch_size || equal_bits + MAX_SPLIT_BITS > 64)
+	{
+		for (size_t start = 0; start < count; start += pass->batch_size)
+			run_batch(pass, hashes + start, (int) Min(count - start, pass->batch_size));
+		return;
+	}
+
+	int bits = Min(pg_ceil_log2_64(count * 5 / 4 / pass->batch_size + 1), MAX_SPLIT_BITS);
+
+	split(hashes, count, equal_bits, bits, ends);
+	for (size_t bin = 0, start = 0; start < count; start = ends[bin++])
+		run_pass(pass, hashes + start, ends[bin] - start, equal_bits + bits);
+}
+/* NOLINTEND(misc-no-recursion) */
+
+/* The hashes may be in page order, and the first of those would overfill their pages. */
+static void
+move_even_share_to_front(BfHash *hashes, size_t count, size_t share)
+{
+	for (size_t i = 0; i < share && share < count; i++)
+	{
+		BfHash *chosen = &hashes[(size_t) ((unsigned __int128) i * count / share)];
+		BfHash hash = *chosen;
+
+		*chosen = hashes[i];
+		hashes[i] = hash;
+	}
+}
+
+/* Adds the keys that the current layer has room for. Moves the absent ones of the rest to the end.
+ */
+static size_t
+fill_layer(Pass *pass, BfHash *hashes, size_t count)
+{
+	size_t granted = bf_room_claim(pass->named, count);
+	BfHash *rest = hashes + granted;
+
+	move_even_share_to_front(hashes, count, granted);
+	pass->absent = NULL;
+	run_pass(pass, hashes, granted, 0);
+	pass->absent = rest;
+	run_pass(pass, rest, count - granted, 0);
+
+	size_t absent = pass->absent - rest;
+
+	memmove(hashes + count - absent, rest, absent * sizeof(BfHash));
+	return absent;
+}
+
+static void
+add_in_page_order(Pass pass, BfHash *hashes, size_t count)
+{
+	BfNamed *named = pass.named;
+	BufferAccessStrategy ring = GetAccessStrategy(BAS_BULKWRITE);
+	bool log_later = pass.batch.log_later;
+
+	pass.batch = bf_batch_create((int) Min(count, pass.batch_size), false);
+	pass.batch.log_later = log_later;
+	for (size_t done = 0, end = 0; done < count;)
+	{
+		bf_lock_structure_to_add(named);
+
+		BlockNumber pages = bf_page_count(&named->header);
+
+		/* Far more keys than the layer can take would be tested again for each new layer. */
+		if (done == end)
+		{
+			end = Min(count,
+					  done + Max(2 * bf_current_layer(&named->header)->capacity, SMALL_BATCH_SIZE));
+			pass.batch.tested_layers = 0;
+		}
+		pass.batch.strategy = pages > (BlockNumber) NBuffers / 2 ? ring : NULL;
+		pass.batch.sequential = end - done > pages;
+		done = end - fill_layer(&pass, hashes + done, end - done);
+		pass.batch.tested_layers = bf_layers_known_after_add(named);
+		bf_unlock_structure(named, ShareLock);
+		if (done < end)
+			bf_named_make_room(named, hashes[done]);
+	}
+	bf_commit_after(named->relation, named->relied_on);
+	FreeAccessStrategy(ring);
+	bf_batch_free(&pass.batch);
+}
+
+void
+bf_add_in_page_order(BfNamed *named, BfHash *hashes, size_t count)
+{
+	add_in_page_order((Pass){named, .batch_size = SMALL_BATCH_SIZE}, hashes, count);
+}
 
 /*
  * Whether this subtransaction made the files. Nobody else can see them, and they are deleted if the
@@ -53,205 +205,58 @@ storage_is_private(Relation relation)
  * overlook pending keys, and so could take their room or renew them.
  */
 static bool
-goes_through_adds(const BfBulk *bulk)
+goes_through_adds(BfNamed *named)
 {
-	BfNamed *named = bulk->named;
-
 	return named->header.traits.transactional &&
 		   (!storage_is_private(named->relation) ||
 			bf_pending_scan_next(&(BfPendingScan){named, SnapshotSelf}));
-}
-
-/* If the buffer held far more keys than the current layer, pass after pass would put them back. */
-static void
-choose_flush_size(BfBulk *bulk)
-{
-	uint64 useful = Max(2 * bf_current_layer(&bulk->named->header)->capacity, MIN_FLUSH_SIZE);
-
-	bulk->flush_at = Min(bulk->buffer.capacity, goes_through_adds(bulk) ? SLICE_SIZE : useful);
-}
-
-void
-bf_bulk_begin_within(BfBulk *bulk, BfNamed *named, BfFamily family, int memory_kb)
-{
-	*bulk = (BfBulk){.named = named,
-					 .family = family,
-					 .unsorted = palloc(SLICE_SIZE * sizeof(BfHash)),
-					 .chosen = bf_batch_create(SLICE_SIZE, false),
-					 .deferred = bf_batch_create(SLICE_SIZE, false),
-					 .ring = GetAccessStrategy(BAS_BULKWRITE)};
-	bf_hash_buffer_init(&bulk->buffer, (size_t) memory_kb * 1024);
-	bulk->flush_at = bulk->buffer.capacity;
-	if (named->header.status == BF_STATUS_READY)
-		choose_flush_size(bulk);
-}
-
-void
-bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family)
-{
-	bf_bulk_begin_within(bulk, named, family, maintenance_work_mem);
-}
-
-/* Keeps the pass's share of the keys in `chosen`, and moves the rest to `deferred`, in order. */
-static void
-choose_keys(BfBulk *bulk, Pass *pass)
-{
-	BfBatch *chosen = &bulk->chosen;
-	BfBatch *deferred = &bulk->deferred;
-	int kept = 0;
-
-	deferred->count = 0;
-	if (pass->quota == pass->offered)
-		return;
-	for (int i = 0; i < chosen->count; i++)
-	{
-		BfHash hash = chosen->hashes[i];
-
-		pass->credit += pass->quota;
-		if (pass->credit >= pass->offered)
-		{
-			pass->credit -= pass->offered;
-			chosen->hashes[kept++] = hash;
-		}
-		else
-			deferred->hashes[deferred->count++] = hash;
-	}
-	chosen->count = kept;
-}
-
-/* Sets the chosen keys in steps, and counts them after each. A step never splits a page. */
-static void
-set_chosen(BfBulk *bulk, Pass *pass)
-{
-	const BfBatch *chosen = &bulk->chosen;
-	const BfLayer *layer = bf_current_layer(&bulk->named->header);
-	int step_size = (int) Min(layer->capacity / SETTLINGS_PER_LAYER + 1, SLICE_SIZE);
-	BfBatch step = *chosen;
-
-	for (int start = 0; start < chosen->count; start += step.count)
-	{
-		int end = Min(start + step_size, chosen->count);
-		uint64 block = bf_block_of_key(layer, chosen->hashes[end - 1]);
-
-		while (end < chosen->count && bf_block_of_key(layer, chosen->hashes[end]) == block)
-			end++;
-		step.hashes = chosen->hashes + start;
-		step.count = end - start;
-		bf_room_settle(bulk->named, step.count, bf_batch_set(&step, bulk->named));
-		pass->unsettled -= step.count;
-	}
-}
-
-static void
-apply_slice(BfBulk *bulk, Pass *pass, int count)
-{
-	BfNamed *named = bulk->named;
-
-	bf_batch_sort(&bulk->chosen, named, bulk->unsorted, count);
-	bf_batch_drop_sealed(&bulk->chosen, named, pass->tested_layers);
-	choose_keys(bulk, pass);
-	set_chosen(bulk, pass);
-
-	bf_batch_drop_current(&bulk->deferred, named);
-	if (bulk->deferred.count > 0)
-		pass->put_back = bulk->deferred.hashes[0];
-	bf_hash_buffer_put(&bulk->buffer, bulk->deferred.hashes, bulk->deferred.count);
-}
-
-static void
-choose_access(BfBulk *bulk, BfBatch *batch, uint64 keys)
-{
-	BlockNumber pages = bf_page_count(&bulk->named->header);
-
-	batch->strategy = pages > (BlockNumber) NBuffers / 2 ? bulk->ring : NULL;
-	batch->sequential = keys > pages;
-	batch->log_later = bulk->log_later;
-}
-
-static void
-run_pass(BfBulk *bulk, Pass *pass)
-{
-	BfHashBuffer *buffer = &bulk->buffer;
-
-	choose_access(bulk, &bulk->chosen, pass->quota);
-	choose_access(bulk, &bulk->deferred, buffer->count - pass->quota);
-	for (int index = 0; index < buffer->bucket_count; index++)
-	{
-		BfBucket list = bf_hash_buffer_detach(buffer, index);
-		int count;
-
-		while ((count = bf_hash_buffer_take(buffer, &list, bulk->unsorted, SLICE_SIZE)) > 0)
-		{
-			CHECK_FOR_INTERRUPTS();
-			apply_slice(bulk, pass, count);
-			bf_progress_notify(bulk->progress, "setting bits",
-							   (double) index / buffer->bucket_count);
-		}
-	}
-	bf_room_settle(bulk->named, pass->unsettled, 0);
-}
-
-static void
-flush_as_adds(BfBulk *bulk)
-{
-	BfHashBuffer *buffer = &bulk->buffer;
-	int count = 0;
-
-	for (int index = 0; index < buffer->bucket_count; index++)
-	{
-		BfBucket list = bf_hash_buffer_detach(buffer, index);
-
-		while (list.chunk != NULL)
-		{
-			count += bf_hash_buffer_take(buffer, &list, bulk->unsorted + count, SLICE_SIZE - count);
-			if (count >= SLICE_SIZE / 2)
-			{
-				bf_named_add(bulk->named, bulk->family, bulk->unsorted, count, bulk->chosen.found);
-				count = 0;
-			}
-		}
-	}
-	if (count > 0)
-		bf_named_add(bulk->named, bulk->family, bulk->unsorted, count, bulk->chosen.found);
 }
 
 static void
 flush(BfBulk *bulk, bool is_last)
 {
 	BfNamed *named = bulk->named;
-	int tested_layers = 0;
+	bool is_new[BATCH_SIZE];
 
-	if (bulk->buffer.count == 0)
-		return;
-	if (goes_through_adds(bulk))
+	if (goes_through_adds(named))
+		for (size_t start = 0; start < bulk->count; start += BATCH_SIZE)
+			bf_named_add(named, bulk->family, bulk->hashes + start,
+						 (int) Min(bulk->count - start, BATCH_SIZE), is_new);
+	else if (bulk->count > 0)
 	{
-		flush_as_adds(bulk);
-		return;
-	}
-	bulk->log_later |=
-		!is_last && RelationNeedsWAL(named->relation) && storage_is_private(named->relation);
-	bf_record_family(named, bulk->family);
-	while (bulk->buffer.count > 0)
-	{
-		Pass pass = {.offered = bulk->buffer.count, .tested_layers = tested_layers};
 
-		bf_lock_structure_to_add(named);
-		pass.quota = pass.unsettled = bf_room_claim(named, pass.offered);
-		run_pass(bulk, &pass);
-		tested_layers = bf_layers_known_after_add(named);
-		bf_unlock_structure(named, ShareLock);
-		if (bulk->buffer.count > 0)
-			bf_named_make_room(named, pass.put_back);
+		bool is_dense = bulk->count / KEYS_PER_PAGE_IMAGE > bf_page_count(&named->header);
+
+		bulk->log_later |= (!is_last || is_dense) && RelationNeedsWAL(named->relation) &&
+						   storage_is_private(named->relation);
+		bf_record_family(named, bulk->family);
+		add_in_page_order(
+			(Pass){named, bulk->progress, BATCH_SIZE, .batch.log_later = bulk->log_later},
+			bulk->hashes, bulk->count);
 	}
-	choose_flush_size(bulk);
+	bulk->count = 0;
+}
+
+BfBulk
+bf_bulk_begin(BfNamed *named, BfFamily family, int memory_kb)
+{
+	return (BfBulk){.named = named,
+					.family = family,
+					.hashes = palloc(FIRST_ALLOCATION * sizeof(BfHash)),
+					.allocated = FIRST_ALLOCATION,
+					.most = (size_t) Max(memory_kb, BF_MIN_BULK_MEMORY_KB) * 1024 / sizeof(BfHash)};
 }
 
 void
-bf_bulk_add(BfBulk *bulk, const BfHash *hashes, int count)
+bf_bulk_make_room(BfBulk *bulk)
 {
-	if (bf_bulk_would_flush(bulk, count))
+	if (bulk->allocated == bulk->most)
 		flush(bulk, false);
-	bf_hash_buffer_put(&bulk->buffer, hashes, count);
+	else
+	{
+		bulk->allocated = Min(2 * bulk->allocated, bulk->most);
+		bulk->hashes = repalloc_huge(bulk->hashes, bulk->allocated * sizeof(BfHash));
+	}
 }
 
 void
@@ -260,15 +265,13 @@ bf_bulk_finish(BfBulk *bulk)
 	BfNamed *named = bulk->named;
 
 	flush(bulk, true);
-	if (bulk->log_later)
-	{
-		uint64 end = bf_page_count(&named->header);
 
-		for (uint64 page = named->header.first_page[0]; page < end; page += LOG_STEP)
-		{
-			log_newpage_range(named->relation, MAIN_FORKNUM, page, Min(page + LOG_STEP, end), true);
-			bf_progress_notify(bulk->progress, "writing WAL", (double) page / end);
-		}
+	uint64 end = bulk->log_later ? bf_page_count(&named->header) : 0;
+
+	for (uint64 page = named->header.first_page[0]; page < end; page += LOG_STEP)
+	{
+		log_newpage_range(named->relation, MAIN_FORKNUM, page, Min(page + LOG_STEP, end), true);
+		bf_progress_notify(bulk->progress, "writing WAL", (double) page / end);
 	}
 	bf_commit_after(named->relation, named->relied_on);
 }

@@ -6,47 +6,46 @@
 #ifndef BF_NAMED_BULK_H
 #define BF_NAMED_BULK_H
 
-#include "named/hash_buffer.h"
-#include "named/progress.h"
 #include "named/layers/batch.h"
+#include "named/progress.h"
+
+#define BF_MIN_BULK_MEMORY_KB 1024
 
 typedef struct BfBulk
 {
 	BfNamed *named;
-	BfFamily family;
-	BfHashBuffer buffer;
-	uint64 flush_at; /* flush when the buffer holds this many hashes */
-	bool log_later;  /* some changes are not in the WAL yet */
-
-	/* Work space for one slice of a bucket. */
-	BfHash *unsorted;
-	BfBatch chosen;
-	BfBatch deferred;
-	BufferAccessStrategy ring;
-
+	BfFamily family;      /* of the keys; it may be set as late as the first flush */
 	BfProgress *progress; /* set this to get notices */
+	BfHash *hashes;
+	size_t count;
+	size_t allocated;
+	size_t most;    /* how many hashes fit in the memory that was allowed */
+	bool log_later; /* some changes are not in the WAL yet */
 } BfBulk;
 
 /*
- * Allocates in the current memory context, up to maintenance_work_mem. The filter need not have a
- * header until the first flush.
+ * Allocates in the current memory context, as the keys come, up to the limit. The filter need not
+ * have a header until the first flush.
  */
-void bf_bulk_begin(BfBulk *bulk, BfNamed *named, BfFamily family);
+BfBulk bf_bulk_begin(BfNamed *named, BfFamily family, int memory_kb);
 
-/* The same with another limit, which must be at least BF_MIN_BULK_MEMORY_KB. */
-#define BF_MIN_BULK_MEMORY_KB 1024
-void bf_bulk_begin_within(BfBulk *bulk, BfNamed *named, BfFamily family, int memory_kb);
+/* The slow path of bf_bulk_add(), which takes more memory or else flushes. */
+void bf_bulk_make_room(BfBulk *bulk);
 
-/* Whether adding this many hashes would start a flush. */
-static inline bool
-bf_bulk_would_flush(const BfBulk *bulk, int count)
+static inline void
+bf_bulk_add(BfBulk *bulk, BfHash hash)
 {
-	return bulk->buffer.count + count > bulk->flush_at;
+	if (unlikely(bulk->count == bulk->allocated))
+		bf_bulk_make_room(bulk);
+	bulk->hashes[bulk->count++] = hash;
 }
 
-/* This is fastest with some hundreds of hashes at a time. */
-void bf_bulk_add(BfBulk *bulk, const BfHash *hashes, int count);
-
 void bf_bulk_finish(BfBulk *bulk);
+
+/*
+ * Flushes an array of the caller's, and reorders it. After an error, the array still has every key
+ * that the filter lacks.
+ */
+void bf_add_in_page_order(BfNamed *named, BfHash *hashes, size_t count);
 
 #endif

@@ -3,7 +3,7 @@
 #include "named/filter.h"
 
 #include "named/layers/block.h"
-#include "pages/epoch.h"
+#include "pages/page.h"
 #include "named/layers/growth.h"
 #include "named/layers/membership.h"
 #include "named/layers/room.h"
@@ -17,7 +17,10 @@ bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, b
 {
 	if (count == 0)
 		return;
-	/* Even an add that changes nothing proves wrong an earlier answer that the key is absent. */
+	/*
+	 * Make running scans discard their answers. Do so even if we set no bit: another session may
+	 * have added the key since a scan found it absent.
+	 */
 	bf_epoch++;
 	bf_record_family(named, family);
 	if (named->header.traits.transactional)

@@ -114,4 +114,11 @@ bool bf_page_unite(Relation relation, BlockNumber page, BfBytes block, bool dry_
 /* Makes the transaction's commit wait until the WAL is safe as far as `lsn`. */
 void bf_commit_after(Relation relation, XLogRecPtr lsn);
 
+/*
+ * Scans that probe keys ahead of their rows discard those answers when this number changes. It goes
+ * up whenever this session changes a page, and whenever it starts or resumes a query, because
+ * anything may have happened since that last ran.
+ */
+extern __attribute__((visibility("hidden"))) uint64 bf_epoch;
+
 #endif

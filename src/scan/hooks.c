@@ -4,7 +4,7 @@
 #include "scan/scan.h"
 
 #include "executor/executor.h"
-#include "pages/epoch.h"
+#include "pages/page.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "scan/node.h"

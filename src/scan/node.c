@@ -14,7 +14,7 @@
 #endif
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "pages/epoch.h"
+#include "pages/page.h"
 #include "pgstat.h"
 #include "scan/named_lookahead.h"
 #include "scan/share.h"

@@ -17,9 +17,6 @@
 #include "shard/receive.h"
 #include "utils/memutils.h"
 
-/* The size of the steps in which a message is handed to the bulk add. */
-#define KEYS_PER_STEP 1024
-
 typedef struct Load
 {
 	dlist_node link;
@@ -70,7 +67,6 @@ bf_shard_load_begin(PG_FUNCTION_ARGS)
 {
 	static bool watches_commits = false;
 	BfFamily family = bf_receive_family(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1));
-	int memory_kb = Max(PG_GETARG_INT32(2), BF_MIN_BULK_MEMORY_KB);
 	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_ADD);
 
 	if (find_load(named) != NULL)
@@ -91,7 +87,7 @@ bf_shard_load_begin(PG_FUNCTION_ARGS)
 				   .subtransaction = GetCurrentSubTransactionId(),
 				   .context = context,
 				   .on_free = {forget_load, load}};
-	bf_bulk_begin_within(&load->bulk, named, family, memory_kb);
+	load->bulk = bf_bulk_begin(named, family, PG_GETARG_INT32(2));
 	dlist_push_head(&open_loads, &load->link);
 	MemoryContextRegisterResetCallback(context, &load->on_free);
 	MemoryContextSwitchTo(caller);
@@ -123,8 +119,8 @@ bf_shard_load(PG_FUNCTION_ARGS)
 	const BfHash *hashes = bf_receive_hashes(PG_GETARG_BYTEA_PP(1), &count);
 	BfBulk *bulk = &resume_load(PG_GETARG_TEXT_PP(0))->bulk;
 
-	for (int start = 0; start < count; start += KEYS_PER_STEP)
-		bf_bulk_add(bulk, hashes + start, Min(count - start, KEYS_PER_STEP));
+	for (int i = 0; i < count; i++)
+		bf_bulk_add(bulk, hashes[i]);
 	bf_commit_after(bulk->named->relation, bulk->named->relied_on);
 	bf_close_named(bulk->named);
 	PG_RETURN_VOID();

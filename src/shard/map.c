@@ -10,7 +10,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "named/functions/missing.h"
+#include "named/functions/open.h"
 #include "named/functions/name.h"
 #include "named/functions/shard_name.h"
 #include "named/table/table_am.h"
@@ -85,7 +85,7 @@ bf_shard_map_open(Oid table, BfPurpose purpose)
 	if (purpose != BF_TO_READ)
 		PreventCommandIfReadOnly("a change to a sharded filter");
 	if (purpose != BF_TO_RESERVE && purpose != BF_TO_DROP)
-		bf_check_row_security(relation);
+		bf_check_row_security(table, name);
 	if (!read_shards(&map, RelationGetPartitionDesc(relation, true)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the partitions of \"%s\" are not the shards of one sharded filter", name),

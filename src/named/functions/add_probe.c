@@ -91,14 +91,13 @@ open_to_add(FunctionCallInfo fcinfo, Call *call, const BfOptions *options)
 
 	if (likely(named != NULL))
 		call->shard = bf_cached_shard_name(call->cache);
-	else if (options != NULL)
+	else
 	{
 		/* Creating runs event triggers, which might use this very cache, so we go around it. */
-		named = bf_open_named(name, BF_TO_ADD, options);
+		named = options != NULL ? bf_open_named(name, BF_TO_ADD, options)
+								: bf_open_existing(name, BF_TO_ADD);
 		call->shard = bf_parse_shard_name(RelationGetRelationName(named->relation));
 	}
-	else
-		bf_refuse_missing(name);
 	if (named->header.filter.family == BF_FAMILY_NONE)
 		bf_header_refresh(named);
 	bf_aim_at_named(&call->reader, named);

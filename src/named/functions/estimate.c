@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "named/functions/estimate.h"
+#include "named/functions/planner.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
@@ -13,9 +13,9 @@
 #include "miscadmin.h"
 #include "named/filter.h"
 #include "named/functions/add_probe.h"
-#include "named/functions/listing.h"
+#include "named/functions/open.h"
 #include "named/layers/block.h"
-#include "pages/epoch.h"
+#include "pages/page.h"
 #include "optimizer/optimizer.h"
 #include "value/functions/planner_support.h"
 #include "keys/families.h"

@@ -3,6 +3,7 @@
 
 #include "access/xact.h"
 #include "named/filter.h"
+#include "miscadmin.h"
 #include "named/bulk.h"
 #include "named/functions/key_query.h"
 #include "named/functions/open.h"
@@ -10,16 +11,12 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#define KEYS_PER_STEP 1024
-
 typedef struct Loader
 {
 	BfKeyQuery query;
 	BfNamed *named;
 	BfShardName shard;
 	BfBulk bulk;
-	int hash_count;
-	BfHash hashes[KEYS_PER_STEP];
 } Loader;
 
 static void
@@ -29,17 +26,8 @@ start_keys(BfKeyQuery *query)
 
 	bf_aim_at_named(&query->reader, loader->named);
 	loader->shard = bf_parse_shard_name(RelationGetRelationName(loader->named->relation));
-	bf_bulk_begin(&loader->bulk, loader->named, query->reader.family);
+	loader->bulk = bf_bulk_begin(loader->named, query->reader.family, maintenance_work_mem);
 	loader->bulk.progress = query->progress;
-}
-
-static void
-hand_over(Loader *loader)
-{
-	/* A row key shows its shape only when it is read. */
-	loader->bulk.family = loader->query.reader.family;
-	bf_bulk_add(&loader->bulk, loader->hashes, loader->hash_count);
-	loader->hash_count = 0;
 }
 
 static void
@@ -49,9 +37,9 @@ take_key(BfKeyQuery *query, BfBytes key)
 
 	if (unlikely(bf_takes_a_share(&loader->shard, query->reader.family)))
 		bf_check_key_belongs(&loader->shard, key);
-	loader->hashes[loader->hash_count++] = bf_native_hash(key);
-	if (loader->hash_count == KEYS_PER_STEP)
-		hand_over(loader);
+	/* A row key shows its shape only when it is read. */
+	loader->bulk.family = query->reader.family;
+	bf_bulk_add(&loader->bulk, bf_native_hash(key));
 }
 
 PG_FUNCTION_INFO_V1(bf_named_load);
@@ -76,7 +64,6 @@ bf_named_load(PG_FUNCTION_ARGS)
 	else if (RelationNeedsWAL(named->relation))
 		GetTopTransactionId();
 	bf_run_key_query(&loader.query, text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	hand_over(&loader);
 	bf_bulk_finish(&loader.bulk);
 	bf_progress_end(&progress);
 	bf_close_named(named);

@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "compat.h"
 #include "keys_index/open.h"
-#include "named/functions/missing.h"
 #include "named/functions/shard_name.h"
 #include "named/table/table_am.h"
 #include "storage/lmgr.h"
@@ -20,6 +19,16 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "catalog/pg_authid_d.h"
+#include "keys_index/deferred.h"
+#include "access/htup_details.h"
+#include "catalog/catalog.h"
+#include "commands/defrem.h"
+#include "named/table/usable.h"
+#include "keys_index/options.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
 
 /* A name is locked by an advisory lock of this class. Users' advisory locks have class 1 or 2. */
 #define NAME_LOCK_CLASS 0x4246
@@ -44,6 +53,125 @@ static const struct
 	[BF_TO_DROP] = {AccessExclusiveLock, ACL_NO_RIGHTS, "bf.drop", "bf.sharded_drop",
 					"Use DROP INDEX."},
 };
+
+static bool strict_names = false;
+
+void
+bf_define_strict_names_setting(void)
+{
+	DefineCustomBoolVariable("bloomfilter.strict_names",
+							 "Makes an add to a missing named filter an error.",
+							 "Otherwise the add creates the filter.", &strict_names, strict_names,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+/* Takes no lock, because the caller has no rights on the relation. */
+static bool
+schema_has_filter(Oid schema, const char *name)
+{
+	HeapTuple row = SearchSysCache2(RELNAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
+
+	if (!HeapTupleIsValid(row))
+		return false;
+
+	Form_pg_class relation = (Form_pg_class) GETSTRUCT(row);
+	bool is_filter = relation->relam == get_table_am_oid(BF_ACCESS_METHOD, false) ||
+					 bf_is_keys_method(relation->relam) || bf_is_sharded_filter(relation->oid);
+
+	ReleaseSysCache(row);
+	return is_filter;
+}
+
+/*
+ * PostgreSQL silently leaves the schemas that a role may not use out of its effective path, so
+ * this reads the setting itself.
+ */
+static void
+check_forbidden_schemas(const char *name)
+{
+	List *schemas;
+	ListCell *cell;
+
+	if (!SplitIdentifierString(pstrdup(namespace_search_path), ',', &schemas))
+		elog(ERROR, "invalid list syntax in search_path");
+	foreach (cell, schemas)
+	{
+		const char *schema = lfirst(cell);
+
+		if (strcmp(schema, "$user") == 0)
+			schema = GetUserNameFromId(GetUserId(), false);
+		/* The lookup raises the usual permission error if the role lacks USAGE. */
+		if (schema_has_filter(get_namespace_oid(schema, true), name))
+			LookupExplicitNamespace(schema, true);
+	}
+}
+
+/* fetch_search_path() would create the temporary schema, which a standby cannot do. */
+static bool
+path_has_user_schema(void)
+{
+	ListCell *cell;
+
+	foreach (cell, GetSearchPathMatcher(CurrentMemoryContext)->schemas)
+	{
+		Oid schema = lfirst_oid(cell);
+
+		if (!IsCatalogNamespace(schema) && !IsToastNamespace(schema) &&
+			!isAnyTempNamespace(schema) && schema != get_namespace_oid("information_schema", true))
+			return true;
+	}
+	return false;
+}
+
+static const char *
+whole_name(const RangeVar *name)
+{
+	return name->schemaname != NULL ? psprintf("%s.%s", name->schemaname, name->relname)
+									: name->relname;
+}
+
+/*
+ * An add creates a missing filter, as in Redis. That would lose keys if the filter exists but this
+ * session cannot see it, so this raises if there is reason to think so.
+ */
+void
+bf_check_not_hidden(const RangeVar *name)
+{
+	bool uses_path = name->schemaname == NULL;
+
+	if (uses_path)
+		check_forbidden_schemas(name->relname);
+	if (bf_is_citus_worker())
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("filter \"%s\" does not exist on this Citus worker", whole_name(name)),
+				errdetail("A named filter is only on the node where it was created."),
+				errhint("Probe a copy with bf_contains((SELECT bf.get(%s)), key). Add keys with "
+						"bf.load.",
+						quote_literal_cstr(
+							quote_qualified_identifier(name->schemaname, name->relname))));
+	if (uses_path && !path_has_user_schema())
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("filter \"%s\" does not exist in the search path", name->relname),
+				errdetail("The path holds only system and temporary schemas, as it does in a "
+						  "restore, in a maintenance command and through postgres_fdw."),
+				errhint("Put the filter's schema in its name, as in %s.",
+						quote_literal_cstr(quote_qualified_identifier("public", name->relname))));
+}
+
+static void
+refuse_missing(const RangeVar *name, BfPurpose purpose)
+{
+	const char *quoted = quote_qualified_identifier(name->schemaname, name->relname);
+
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("filter \"%s\" does not exist", whole_name(name)),
+			purpose == BF_TO_ADD && strict_names
+				? errhint("While bloomfilter.strict_names is on, a filter must be reserved before "
+						  "it is used.")
+				: errhint("The view bf.filters lists the filters. To start with an empty one, call "
+						  "bf.create(%s, 1000000).",
+						  quote_literal_cstr(quoted)));
+}
 
 LOCKMODE
 bf_lock_mode(BfPurpose purpose)
@@ -111,10 +239,8 @@ bf_find_and_lock(const RangeVar *name, BfPurpose purpose)
 	{
 		bf_check_not_hidden(name);
 		bf_check_schema_exists(name);
-		if (purpose == BF_TO_ADD)
-			bf_check_strict_names(name);
-		else if (purpose != BF_TO_DROP)
-			bf_refuse_missing_name(name);
+		if (purpose == BF_TO_ADD ? strict_names : purpose != BF_TO_DROP)
+			refuse_missing(name, purpose);
 	}
 	return id;
 }
@@ -150,7 +276,10 @@ open_found(const RangeVar *name, Oid id, BfPurpose purpose)
 	if (command != NULL && !(purpose == BF_TO_ADD && relation->rd_islocaltemp))
 		PreventCommandIfReadOnly(command);
 	if (purpose != BF_TO_RESERVE && purpose != BF_TO_DROP)
+	{
 		bf_check_usable(relation);
+		bf_check_row_security(id, name->relname);
+	}
 	if (purpose == BF_TO_ADD)
 		bf_warn_if_published(relation);
 	return relation;
@@ -205,7 +334,7 @@ bf_open_existing(const text *name, BfPurpose purpose)
 	BfNamed *named = bf_open_named(name, purpose, NULL);
 
 	if (named == NULL)
-		bf_refuse_missing(name);
+		refuse_missing(bf_parse_name(name), purpose);
 	return named;
 }
 
@@ -233,7 +362,7 @@ find_parts(const RangeVar *name)
 
 		BfParts *parts = palloc(sizeof(BfParts));
 
-		bf_check_table_row_security(indexed_table, name->relname);
+		bf_check_row_security(indexed_table, name->relname);
 		if (bf_open_index(id, name->relname, ERROR, parts) == BF_INDEX_OPENED)
 			return parts;
 		CHECK_FOR_INTERRUPTS();
@@ -251,14 +380,71 @@ bf_open_parts(const text *name)
 }
 
 void
-bf_refuse_missing(const text *name)
-{
-	bf_refuse_missing_name(bf_parse_name(name));
-}
-
-void
 bf_close_named(BfNamed *named)
 {
 	RelationClose(named->relation);
 	named->relation = NULL;
+}
+
+void
+bf_release_parts(BfParts *parts)
+{
+	ListCell *cell;
+
+	bf_close_parts(parts);
+	foreach (cell, parts->locked)
+		UnlockRelationOid(lfirst_oid(cell), AccessShareLock);
+}
+
+static bool
+may_read(Oid table)
+{
+	bool is_missing = false;
+
+	return pg_class_aclcheck_ext(table, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK &&
+		   check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
+}
+
+static bool
+try_lock(BfParts *parts, Oid relation)
+{
+	if (!ConditionalLockRelationOid(relation, AccessShareLock))
+		return false;
+	parts->locked = lappend_oid(parts->locked, relation);
+	return get_rel_name(relation) != NULL;
+}
+
+static bool
+try_open_table(Oid id, BfParts *parts)
+{
+	Relation relation = relation_open(id, NoLock);
+
+	*parts = *bf_single_part(bf_named_handle(relation));
+	return bf_is_filter(relation) && bf_storage_is_reachable(relation) &&
+		   !bf_is_citus_table(relation);
+}
+
+BfParts *
+bf_try_open(Oid id, bool for_monitor)
+{
+	Oid table = bf_table_of_keys_index(id);
+	BfParts *parts = palloc0(sizeof(BfParts));
+	bool is_open = (for_monitor && has_privs_of_role(GetUserId(), ROLE_PG_MONITOR)) ||
+				   may_read(OidIsValid(table) ? table : id);
+	BfError error;
+
+	if (OidIsValid(table))
+		is_open = is_open && try_lock(parts, table) && try_lock(parts, id) &&
+				  bf_open_index(id, get_rel_name(id), DEBUG1, parts) == BF_INDEX_OPENED;
+	else
+		is_open = is_open && try_lock(parts, id) && try_open_table(id, parts);
+	if (is_open && parts->is_index)
+		bf_flush_deferred_keys();
+	for (int i = 0; is_open && i < parts->count; i++)
+		is_open = bf_header_try_read(parts->each[i].named, &error) &&
+				  parts->each[i].named->header.status == BF_STATUS_READY;
+	if (is_open)
+		return parts;
+	bf_release_parts(parts);
+	return NULL;
 }

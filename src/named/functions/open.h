@@ -17,14 +17,19 @@ typedef enum BfPurpose
 	BF_TO_DROP,
 } BfPurpose;
 
+void bf_define_strict_names_setting(void);
+
 LOCKMODE bf_lock_mode(BfPurpose purpose);
 
 /*
  * Looks up a relation of any kind, checks the privilege, and takes that lock. A missing name is an
- * error for a read or a clear. Otherwise it gives InvalidOid, unless missing.h forbids that. A
- * bf_keys index can only be read, and then the privilege is its table's, which is locked first.
+ * error for a read or a clear. Otherwise it gives InvalidOid, unless the filter may only be hidden.
+ * A bf_keys index can only be read, and then the privilege is its table's, which is locked first.
  */
 Oid bf_find_and_lock(const RangeVar *name, BfPurpose purpose);
+
+/* Raises if there is reason to think that a missing filter exists out of this session's sight. */
+void bf_check_not_hidden(const RangeVar *name);
 
 /* Raises if the name has a schema that does not exist. */
 void bf_check_schema_exists(const RangeVar *name);
@@ -50,7 +55,17 @@ BfParts *bf_open_parts(const text *name);
 /* Makes an open filter the only part of itself. */
 BfParts *bf_single_part(BfNamed *named);
 
-__attribute__((noreturn)) void bf_refuse_missing(const text *name);
+/*
+ * Opens a filter for a list or an estimate, which no one filter may fail or hold up. So it gives
+ * NULL unless the filter is ready, is not locked, and may be read by the user. `for_monitor` also
+ * lets in the members of pg_monitor, and so is only for callers that tell nothing about any one
+ * key.
+ */
+BfParts *bf_try_open(Oid id, bool for_monitor);
+
+/* Closes such a filter and releases its locks, since there may be more than the lock table holds.
+ */
+void bf_release_parts(BfParts *parts);
 
 /* Closes the relation, but keeps its lock until the transaction ends. */
 void bf_close_named(BfNamed *named);

@@ -55,9 +55,13 @@ bf_batch_free(BfBatch *batch)
 		pfree(batch->origins);
 }
 
-/* This is a counting sort. Where pages far outnumber keys, neighbouring pages share a bin. */
-void
-bf_batch_sort(BfBatch *batch, const BfNamed *named, const BfHash *hashes, int count)
+/*
+ * Fills the batch with the keys, in the order of the current layer's pages. This is a counting
+ * sort, so equal keys keep their order. Where pages far outnumber keys, neighbouring pages share a
+ * bin.
+ */
+static void
+sort_by_page(BfBatch *batch, const BfNamed *named, const BfHash *hashes, int count)
 {
 	const BfLayer *layer = bf_current_layer(&named->header);
 	uint64 lowest = UINT64_MAX;
@@ -249,21 +253,23 @@ drop_found(BfBatch *batch, BfNamed *named, int layer, int64 now)
 	batch->count = kept;
 }
 
-void
-bf_batch_drop_current(BfBatch *batch, BfNamed *named)
-{
-	drop_found(batch, named, named->header.current, bf_expiry_clock(named));
-}
-
-void
-bf_batch_drop_sealed(BfBatch *batch, BfNamed *named, int first)
+static void
+drop_sealed(BfBatch *batch, BfNamed *named)
 {
 	int64 now = bf_expiry_clock(named);
 
 	/* Later layers are larger, and so hold more of the members. */
-	for (int layer = named->header.filter.layer_count - 1; layer >= first; layer--)
+	for (int layer = named->header.filter.layer_count - 1; layer >= batch->tested_layers; layer--)
 		if (layer != named->header.current)
 			drop_found(batch, named, layer, now);
+}
+
+void
+bf_batch_keep_absent(BfBatch *batch, BfNamed *named, const BfHash *hashes, int count)
+{
+	sort_by_page(batch, named, hashes, count);
+	drop_found(batch, named, named->header.current, bf_expiry_clock(named));
+	drop_sealed(batch, named);
 }
 
 static int
@@ -309,8 +315,11 @@ next_groups(Walk *walk, Group *groups)
 }
 
 int
-bf_batch_set(BfBatch *batch, BfNamed *named)
+bf_batch_add(BfBatch *batch, BfNamed *named, const BfHash *hashes, int count)
 {
+	sort_by_page(batch, named, hashes, count);
+	drop_sealed(batch, named);
+
 	Walk walk = begin_walk(batch, named, named->header.current);
 	int added = 0;
 

@@ -36,9 +36,7 @@ bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
 	memset(found, true, count);
 	for (int start = 0; start < count; start += window)
 	{
-		bf_batch_sort(&batch, named, hashes + start, Min(count - start, window));
-		bf_batch_drop_current(&batch, named);
-		bf_batch_drop_sealed(&batch, named, 0);
+		bf_batch_keep_absent(&batch, named, hashes + start, Min(count - start, window));
 		for (int i = 0; i < batch.count; i++)
 			found[start + batch.origins[i]] = false;
 	}
@@ -175,85 +173,57 @@ set_one(BfNamed *named, BfHash hash, bool *is_new)
 }
 
 /* The keys of one window that have neither been found nor added yet, in the caller's order. */
-typedef struct Remaining
+typedef struct Window
 {
 	int count;
 	BfHash *hashes;
-	int *places;       /* in the caller's arrays */
-	int tested_layers; /* this many of the oldest layers are known to lack them all */
-	bool ignores_older_layers;
-} Remaining;
+	int *places; /* in the caller's arrays */
+} Window;
 
-/*
- * Divides the keys of the batch: the first `wanted` in the caller's order stay, and the rest are
- * remaining again. The first in the batch's own order would all fall on the layer's first pages,
- * and overfill them. From then on, the batch's origins are places in the caller's arrays.
- */
 static void
-keep_first(BfBatch *batch, Remaining *remaining, int wanted)
+keep_absent(BfNamed *named, Window *window, BfBatch *batch)
 {
-	bool is_in_batch[WINDOW_SIZE];
-	int end = remaining->count;
+	bool is_absent[WINDOW_SIZE];
 	int kept = 0;
 
-	if (wanted < batch->count)
-	{
-		memset(is_in_batch, false, remaining->count);
-		for (int i = 0; i < batch->count; i++)
-			is_in_batch[batch->origins[i]] = true;
-		for (end = 0; wanted > 0; end++)
-			wanted -= is_in_batch[end];
-	}
-
+	bf_batch_keep_absent(batch, named, window->hashes, window->count);
+	memset(is_absent, false, window->count);
 	for (int i = 0; i < batch->count; i++)
-		if (batch->origins[i] < end)
-		{
-			batch->hashes[kept] = batch->hashes[i];
-			batch->origins[kept++] = remaining->places[batch->origins[i]];
-		}
-	batch->count = kept;
-
-	kept = 0;
-	for (int i = end; i < remaining->count; i++)
-		if (is_in_batch[i])
-		{
-			remaining->hashes[kept] = remaining->hashes[i];
-			remaining->places[kept++] = remaining->places[i];
-		}
-	remaining->count = kept;
+		is_absent[batch->origins[i]] = true;
+	for (int i = 0; i < window->count; i++)
+	{
+		window->hashes[kept] = window->hashes[i];
+		window->places[kept] = window->places[i];
+		kept += is_absent[i];
+	}
+	window->count = kept;
+	batch->tested_layers = Max(batch->tested_layers, bf_layers_known_after_add(named));
 }
 
-/* Under the structure lock: adds as many of the remaining keys as the current layer has room for.
- */
+/* Under the structure lock: adds as many of the window's first keys as there is room for. */
 static void
-add_remaining(BfNamed *named, Remaining *remaining, BfBatch *batch, bool *is_new)
+add_window(BfNamed *named, Window *window, BfBatch *batch, bool *is_new)
 {
 	/* Setting a key tests it anyway. Looking first only pays if it may save claiming room. */
-	bool look_first =
-		remaining->count == 1 || bf_room_left(&named->header) < (uint64) remaining->count;
-
-	bf_batch_sort(batch, named, remaining->hashes, remaining->count);
-	if (look_first)
-		bf_batch_drop_current(batch, named);
-	if (!remaining->ignores_older_layers)
-		bf_batch_drop_sealed(batch, named, remaining->tested_layers);
-	remaining->tested_layers = bf_layers_known_after_add(named);
-	if (batch->count == 0)
-		remaining->count = 0;
-	else if (remaining->count == 1)
-		remaining->count -= set_one(named, remaining->hashes[0], &is_new[remaining->places[0]]);
-	else
+	if (window->count == 1 || bf_room_left(&named->header) < (uint64) window->count ||
+		batch->tested_layers < bf_layers_known_after_add(named))
+		keep_absent(named, window, batch);
+	if (window->count == 1)
+		window->count -= set_one(named, window->hashes[0], &is_new[window->places[0]]);
+	else if (window->count > 1)
 	{
 		/* A window is short, so a cancellation can wait for it, and the count stays exact. */
 		HOLD_INTERRUPTS();
 
-		int granted = (int) bf_room_claim(named, batch->count);
+		int granted = (int) bf_room_claim(named, window->count);
 
-		keep_first(batch, remaining, granted);
-		bf_room_settle(named, granted, bf_batch_set(batch, named));
+		bf_room_settle(named, granted, bf_batch_add(batch, named, window->hashes, granted));
 		RESUME_INTERRUPTS();
 		for (int i = 0; i < batch->count; i++)
-			is_new[batch->origins[i]] = !batch->found[i];
+			is_new[window->places[batch->origins[i]]] = !batch->found[i];
+		window->count -= granted;
+		memmove(window->hashes, window->hashes + granted, window->count * sizeof(BfHash));
+		memmove(window->places, window->places + granted, window->count * sizeof(int));
 	}
 }
 
@@ -264,21 +234,23 @@ add_keys(BfNamed *named, const int64 *period, const BfHash *hashes, int count, b
 	bool is_in_period = true;
 	int window_size = Min(count, WINDOW_SIZE);
 	BfBatch batch = bf_batch_create(window_size, true);
-	Remaining remaining = {.hashes = palloc(window_size * sizeof(BfHash)),
-						   .places = palloc(window_size * sizeof(int))};
+	Window window = {.hashes = palloc(window_size * sizeof(BfHash)),
+					 .places = palloc(window_size * sizeof(int))};
 
 	/* A key's older layer may seem alive if the clock has stepped back, but it expires sooner. */
-	remaining.ignores_older_layers = period != NULL && named->header.ttl > 0;
+	int ignored_layers = period != NULL && named->header.ttl > 0 ? BF_MAX_LAYERS : 0;
+
 	memset(is_new, false, count);
-	for (int next = 0; is_in_period && (next < count || remaining.count > 0);)
+	for (int next = 0; is_in_period && (next < count || window.count > 0);)
 	{
-		if (remaining.count > 0)
-			bf_named_make_room(named, remaining.hashes[0]);
+		if (window.count > 0)
+			bf_named_make_room(named, window.hashes[0]);
 		else
-			for (remaining.tested_layers = 0; next < count && remaining.count < window_size; next++)
+			for (batch.tested_layers = ignored_layers; next < count && window.count < window_size;
+				 next++)
 			{
-				remaining.hashes[remaining.count] = hashes[next];
-				remaining.places[remaining.count++] = next;
+				window.hashes[window.count] = hashes[next];
+				window.places[window.count++] = next;
 			}
 		CHECK_FOR_INTERRUPTS();
 		if (period == NULL)
@@ -287,13 +259,13 @@ add_keys(BfNamed *named, const int64 *period, const BfHash *hashes, int count, b
 			bf_lock_structure(named, ShareLock);
 		is_in_period = period == NULL || *period == bf_current_period(&named->header);
 		if (is_in_period)
-			add_remaining(named, &remaining, &batch, is_new);
+			add_window(named, &window, &batch, is_new);
 		bf_unlock_structure(named, ShareLock);
 	}
 	bf_commit_after(named->relation, named->relied_on);
 	bf_batch_free(&batch);
-	pfree(remaining.hashes);
-	pfree(remaining.places);
+	pfree(window.hashes);
+	pfree(window.places);
 	return is_in_period;
 }
 

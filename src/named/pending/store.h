@@ -49,7 +49,9 @@ typedef struct BfNode
 	BfEntry entries[BF_NODE_ENTRIES];
 } BfNode;
 
-StaticAssertDecl(sizeof(BfNode) <= BF_PAGE_CAPACITY, "a node must fit in a page");
+StaticAssertDecl(sizeof(BfEntry) == 32 && offsetof(BfNode, entries) == 32 &&
+					 sizeof(BfNode) == BF_PAGE_CAPACITY,
+				 "nodes are stored");
 
 typedef enum BfOutcomeOfXid
 {

@@ -9,7 +9,6 @@
 #include "commands/tablespace.h"
 #include "core/kinds/native.h"
 #include "miscadmin.h"
-#include "named/table/citus.h"
 #include "named/table/usable.h"
 #include "named/layers/files.h"
 #include "named/layers/growth.h"

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "named/table/dump.h"
+#include "named/table/rows.h"
 
 #include "core/bits.h"
 #include "named/layers/block.h"

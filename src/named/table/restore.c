@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "named/table/restore.h"
+#include "named/table/rows.h"
 
 #include "core/bits.h"
 #include "miscadmin.h"

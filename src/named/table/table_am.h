@@ -31,4 +31,6 @@ bool bf_can_give_rows(Relation relation);
 /* Returns those columns, as ColumnDef nodes. */
 List *bf_column_definitions(void);
 
+void bf_set_row_callbacks(TableAmRoutine *routine);
+
 #endif

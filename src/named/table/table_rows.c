@@ -1,11 +1,8 @@
 #include "postgres.h"
 
-#include "named/table/table_rows.h"
-
 #include "executor/tuptable.h"
 #include "compat.h"
-#include "named/table/dump.h"
-#include "named/table/restore.h"
+#include "named/table/rows.h"
 #include "named/table/table_am.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"

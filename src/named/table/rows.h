@@ -1,6 +1,6 @@
 /* Reads a filter as rows, for pg_dump, COPY and SELECT. Adds may go on meanwhile. */
-#ifndef BF_NAMED_TABLE_DUMP_H
-#define BF_NAMED_TABLE_DUMP_H
+#ifndef BF_NAMED_TABLE_ROWS_H
+#define BF_NAMED_TABLE_ROWS_H
 
 #include "named/table/row_format.h"
 #include "utils/relcache.h"
@@ -21,5 +21,8 @@ void bf_dump_skip_pending(BfDump *dump);
 bool bf_dump_next(BfDump *dump, BfRow *row);
 
 void bf_dump_end(BfDump *dump);
+
+/* Validates a row, which anyone may have forged, and ORs it into the filter. */
+void bf_restore_row(Relation relation, const BfRow *row);
 
 #endif
