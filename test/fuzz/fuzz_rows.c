@@ -68,11 +68,11 @@ use_header(BfHeader *header)
 		REQUIRE(header->current < filter->layer_count &&
 				!bf_layer_has_expired(header, header->current, 0));
 
-	uint8_t header[BF_MAX_HEADER_SIZE];
+	uint8_t stored[BF_MAX_HEADER_SIZE];
 
 	bf_header_forget_keys(header);
-	bf_header_encode(header, header);
-	REQUIRE(bf_header_decode((BfBytes){header, bf_header_length(header)}, header, &error));
+	bf_header_encode(header, stored);
+	REQUIRE(bf_header_decode((BfBytes){stored, bf_header_length(header)}, header, &error));
 }
 
 static void

@@ -39,7 +39,7 @@ write_header_row(const BfFilter *filter, BfTraits traits)
 	BfHeader header = {BF_STATUS_READY, .traits = traits, .ttl = bf_ttl_of(&traits),
 					   .filter = *filter};
 	size_t size = bf_header_length(&header);
-	uint8_t *header = malloc(size);
+	uint8_t *stored = malloc(size);
 
 	header.filter.layers = layers;
 	for (int i = 0; i < filter->layer_count; i++)
@@ -48,8 +48,8 @@ write_header_row(const BfFilter *filter, BfTraits traits)
 		layers[i].count = 0;
 	}
 	header.fingerprint = bf_fingerprint(&header);
-	bf_header_encode(&header, header);
-	write_seed("rows", "", (BfBytes){header, size});
+	bf_header_encode(&header, stored);
+	write_seed("rows", "", (BfBytes){stored, size});
 }
 
 /* Writes the filter empty, with a few keys, and past its capacity. */
