@@ -5,8 +5,8 @@
 #ifndef BF_REPORT_H
 #define BF_REPORT_H
 
-#include "core/error.h"
 #include "datatype/timestamp.h"
+#include "formats/format.h"
 #include "nodes/nodes.h"
 
 /* Raises with the SQLSTATE that the error's code stands for. */

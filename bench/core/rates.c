@@ -30,7 +30,7 @@ hash_url(uint64_t number)
 static uint64_t
 count_found(const BfFilter *filter, HashNumber hash, uint64_t first, uint64_t count)
 {
-	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
 	BfOutcome outcome;
 	uint64_t found = 0;
 

@@ -72,7 +72,7 @@ add(const uint64_t *keys, uint64_t count)
 static uint64_t
 count_found(const uint64_t *keys, uint64_t count)
 {
-	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
 	BfOutcome outcome;
 	uint64_t total = 0;
 

@@ -29,7 +29,7 @@ nanoseconds(void)
 static double
 time_probes(const BfFilter *filter, uint64_t first, uint64_t count)
 {
-	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
 	BfOutcome outcome;
 	uint64_t found = 0;
 	double start = nanoseconds();

@@ -6,7 +6,7 @@
 
 #include "aggregates/sized_filter.h"
 
-#include "core/kinds/static_builder.h"
+#include "core/kinds/static.h"
 #include "core/pipeline.h"
 #include "miscadmin.h"
 #include "array_memory.h"

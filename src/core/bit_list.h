@@ -130,7 +130,7 @@ bf_next_set_bit(BfSetBits *walk)
 uint32_t bf_list_gap_size_if_smaller(const BfFilter *filter);
 
 /*
- * Each of the next three writes a whole list, and returns the size of its gaps. `list` needs room
+ * Each of the next three writes a whole list, and returns the size of its gaps. `list` needs space
  * for bf_list_size() of that size. This one lists the bits of an array.
  */
 uint32_t bf_list_write(const BfFilter *filter, uint8_t *list);

@@ -1,7 +1,7 @@
 /*
  * What a column declares about its filters, and how that is packed into a type modifier.
  *
- * PostgreSQL gives a type 31 bits for its modifier, and keeps them in the catalog, so the layout
+ * PostgreSQL gives a type 31 bits for its modifier, and keeps them in the catalog, so the packing
  * below must never change. A capacity and an error rate do not fit in full. We keep three
  * significant digits of the capacity and two of the rate, and refuse anything else, because a
  * rounded declaration would not match the filters that the user then builds with the same numbers.

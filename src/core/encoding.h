@@ -10,8 +10,6 @@
  * one, and read both.
  *
  * In each version a filter has exactly one spelling, and the validator refuses any other.
- *
- * encoding.c writes the format, and decoding.c reads it.
  */
 #ifndef BF_CORE_ENCODING_H
 #define BF_CORE_ENCODING_H
@@ -122,10 +120,24 @@ void bf_attach_body(BfFilter *filter, BfBytes body);
  */
 bool bf_reattach_body(BfFilter *filter, BfBytes header, BfBytes body);
 
-/* Whether memcmp() of two stored bodies gives the order of their plain versions. */
-bool bf_bodies_sort_as_stored(BfBytes a, BfBytes b);
-
 /* The one validator for bytes from outside, checksum included. The layers point into `input`. */
 bool bf_decode(BfBytes input, BfKindLookup lookup, BfFilter *filter, BfError *error);
+
+/*
+ * The sort order of filters. It is defined on the plain version of the byte format: the shorter
+ * body comes first, and bodies of equal length are ordered by their bytes. Users' indexes depend on
+ * that. These functions find the same order without writing the bodies, which for two short lists
+ * could be 500 MiB each.
+ *
+ * Both return a number below, at or above zero, and take filters that were decoded from bytes. The
+ * first reads no cells. If it returns 0, the cells decide.
+ */
+int bf_compare_headers(const BfFilter *a, const BfFilter *b);
+
+/* The headers must be equal, and the cells in memory. */
+int bf_compare_cells(const BfFilter *a, const BfFilter *b);
+
+/* Whether memcmp() of two stored bodies gives the order of their plain versions. */
+bool bf_bodies_sort_as_stored(BfBytes a, BfBytes b);
 
 #endif

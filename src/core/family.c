@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-#include "core/parquet_type.h"
-
 static const struct
 {
 	const char *name;
@@ -82,14 +80,12 @@ bf_join_families(BfFamily a, BfFamily b)
 }
 
 const char *
-bf_write_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE])
+bf_write_short_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE])
 {
-	if (bf_family_number(family) == BF_FAMILY_PARQUET)
-		return bf_parquet_type_name(bf_family_detail(family), buffer, BF_FAMILY_NAME_SIZE);
 	if (bf_family_number(family) != BF_FAMILY_ROW)
 		return families[bf_family_number(family)].name;
 
-	/* The buffer has room for eight of the longest name. */
+	/* The buffer holds eight of the longest name. */
 	int count = bf_row_field_count(family);
 	int length = snprintf(buffer, BF_FAMILY_NAME_SIZE, "row");
 
@@ -125,6 +121,6 @@ bf_family_suits(BfFamily family, bool foreign)
 		!(foreign ? families[number].foreign : families[number].native))
 		return false;
 	if (number == BF_FAMILY_PARQUET)
-		return bf_is_valid_parquet_type(bf_family_detail(family));
+		return true;
 	return number == BF_FAMILY_ROW ? is_valid_shape(family) : bf_family_detail(family) == 0;
 }

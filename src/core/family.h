@@ -45,7 +45,7 @@ typedef enum BfFamilyNumber
 	BF_FAMILY_MACADDR = 17,
 	BF_FAMILY_MACADDR8 = 18,
 	BF_FAMILY_ROW = 19,           /* its detail is the row's shape */
-	BF_FAMILY_PARQUET = 20,       /* its detail is a Parquet column's type; see parquet_family.h */
+	BF_FAMILY_PARQUET = 20,       /* its detail is in formats/parquet_type.h */
 	BF_FAMILY_CHAR = 21,          /* text whose trailing spaces are ignored */
 	BF_FAMILY_TEXT_AND_CHAR = 22, /* text in which a trailing space is ambiguous, and refused */
 	BF_FAMILY_COUNT
@@ -118,15 +118,15 @@ BfFamily bf_join_families(BfFamily a, BfFamily b);
 
 #define BF_FAMILY_NAME_SIZE 160
 
-/* Returns the name that bf_info() and error messages show. It may be written into the buffer. */
-const char *bf_write_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE]);
-
-/* The same with a buffer of its own, which lasts until the end of the enclosing block. */
-#define bf_family_name(family) bf_write_family_name(family, (char[BF_FAMILY_NAME_SIZE]){0})
+/*
+ * Returns the family's name, which may be written into the buffer. This folder does not know
+ * Parquet's types, and calls all of them "parquet", so messages use bf_family_name() instead.
+ */
+const char *bf_write_short_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE]);
 
 /*
  * Whether a filter can hold this family, which may be any 64 bits that were read from storage.
- * `foreign` is true for another system's filter.
+ * `foreign` is true for another system's filter. A Parquet type is left for its kind to check.
  */
 bool bf_family_suits(BfFamily family, bool foreign);
 

@@ -16,24 +16,24 @@ bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source
 	return false;
 }
 
-BfRoom
+BfFit
 bf_filter_add(BfFilter *filter, bool is_new, const BfKey *key, BfLayer *next, BfError *error)
 {
 	if (bf_kind_has(filter, BF_COUNTS_KEYS))
 	{
 		for (int i = filter->layer_count - 1; i >= 0 && !is_new; i--)
 			if (filter->kind->is_set(filter, &filter->layers[i], key))
-				return BF_ROOM_LEFT;
+				return BF_FITS;
 
-		BfRoom room = filter->kind->make_room(filter, next, error);
+		BfFit fit = filter->kind->check_fit(filter, next, error);
 
-		if (room != BF_ROOM_LEFT)
-			return room;
+		if (fit != BF_FITS)
+			return fit;
 		if (bf_newest_layer(filter)->count < INT64_MAX)
 			bf_newest_layer(filter)->count++;
 	}
 	filter->kind->set(filter, bf_newest_layer(filter), key);
-	return BF_ROOM_LEFT;
+	return BF_FITS;
 }
 
 bool

@@ -111,14 +111,14 @@ typedef void (*BfCombine)(uint8_t *into, const uint8_t *from, size_t size);
 
 /*
  * What a pipeline does with its keys. There are two kinds of test because they need different
- * memory: finding a member reads all of its cells, while a key that is absent (a "stranger") is
+ * memory: finding a member reads all of its cells, while a key that is absent is
  * usually rejected by its first few.
  */
 typedef enum BfWork
 {
 	BF_SET_KEYS,
 	BF_TEST_MEMBERS,
-	BF_TEST_STRANGERS,
+	BF_TEST_ABSENT,
 } BfWork;
 
 /* Prefetches the cells of the key that is `coming`, and sets or tests the key that is `due`. */
@@ -131,12 +131,13 @@ typedef bool (*BfStep)(const BfFilter *filter, BfHash due, BfHash coming);
  */
 typedef BfHash (*BfLocate)(const BfFilter *filter, BfHash due, BfHash coming);
 
-typedef enum BfRoom
+/* Whether a filter can take one more key. */
+typedef enum BfFit
 {
-	BF_ROOM_LEFT,    /* the newest layer has room for the key */
-	BF_ROOM_GROW,    /* the caller must first append the layer that `next` describes */
-	BF_ROOM_REFUSED, /* `error` says why */
-} BfRoom;
+	BF_FITS,      /* the key fits into the newest layer */
+	BF_MUST_GROW, /* the caller must first append the layer that `next` describes */
+	BF_FULL,      /* `error` says why */
+} BfFit;
 
 /*
  * Which integers another system's filter may hold beyond the range of its key type, int4 or int8.
@@ -194,6 +195,9 @@ struct BfKind
 	/* Only for a kind in whose arrays not every pattern of bits is valid. */
 	bool (*check_cells)(const BfFilter *filter, BfError *error);
 
+	/* Only for a kind that has key families of its own, to name them in messages. */
+	const char *(*write_family_name)(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE]);
+
 	/* Every kind has these. */
 	BfHash (*hash)(const BfFilter *filter, BfBytes key);
 	bool (*test)(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
@@ -216,10 +220,10 @@ struct BfKind
 
 	/*
 	 * For BF_COUNTS_KEYS. is_set() says whether set() would change nothing, which for most kinds is
-	 * the same as test(). make_room() is called before each new key is added.
+	 * the same as test(). check_fit() is called before each new key is added.
 	 */
 	bool (*is_set)(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
-	BfRoom (*make_room)(const BfFilter *filter, BfLayer *next, BfError *error);
+	BfFit (*check_fit)(const BfFilter *filter, BfLayer *next, BfError *error);
 
 	/* For BF_CAN_LIST_KEYS. It gives the positions in the array of the key's `hashes` bits. */
 	void (*key_bits)(const BfLayer *layer, BfHash hash, uint32_t *bits);
@@ -295,12 +299,11 @@ bf_filter_test(const BfFilter *filter, const BfKey *key)
 bool bf_filter_test_source(const BfFilter *filter, const BfKey *key, BfSource *source);
 
 /*
- * Adds a key to a filter whose arrays are in memory. Any result but BF_ROOM_LEFT means that nothing
- * has changed. After BF_ROOM_GROW, append `next`, prepare the filter and call this again. Pass
+ * Adds a key to a filter whose arrays are in memory. Any result but BF_FITS means that nothing
+ * has changed. After BF_MUST_GROW, append `next`, prepare the filter and call this again. Pass
  * `is_new` if the filter is already known not to hold the key.
  */
-BfRoom bf_filter_add(BfFilter *filter, bool is_new, const BfKey *key, BfLayer *next,
-					 BfError *error);
+BfFit bf_filter_add(BfFilter *filter, bool is_new, const BfKey *key, BfLayer *next, BfError *error);
 
 /* Fails with the kind's hint if it lacks the ability. `action` completes "cannot ...". */
 bool bf_check_ability(const BfFilter *filter, BfAbility ability, const char *action,

@@ -18,6 +18,10 @@ describe(const BfFilter *filter, char *text)
 	const BfLayer *layer = filter->layers;
 	char request[80] = "";
 	char variant[60] = "";
+	char buffer[BF_FAMILY_NAME_SIZE];
+	const char *family = filter->kind->write_family_name != NULL
+							 ? filter->kind->write_family_name(filter->family, buffer)
+							 : bf_write_short_family_name(filter->family, buffer);
 
 	if (filter->capacity != 0)
 		(void) snprintf(request, sizeof(request), "capacity %" PRIu64 ", error_rate %.15g, ",
@@ -26,8 +30,7 @@ describe(const BfFilter *filter, char *text)
 		(void) snprintf(variant, sizeof(variant), ", variant %" PRIu32 "/%" PRIx64, filter->variant,
 						filter->extra);
 	(void) snprintf(text, DESCRIPTION_SIZE, "%s, %s%" PRIu64 " bits, %" PRIu32 " hashes, %s keys%s",
-					filter->kind->name, request, layer->bits, layer->hashes,
-					bf_family_name(filter->family), variant);
+					filter->kind->name, request, layer->bits, layer->hashes, family, variant);
 	return text;
 }
 

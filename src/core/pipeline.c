@@ -28,7 +28,7 @@ member_step(const BfFilter *filter, BfHash due, BfHash coming)
 }
 
 static bool
-stranger_step(const BfFilter *filter, BfHash due, BfHash coming)
+absent_step(const BfFilter *filter, BfHash due, BfHash coming)
 {
 	prefetch(filter, coming, false);
 	return bf_filter_test(filter, &(BfKey){.hash = due});
@@ -40,7 +40,7 @@ choose_step(BfPipeline *pipeline, const BfFilter *filter)
 	static const BfStep plain_steps[] = {
 		[BF_SET_KEYS] = set_step,
 		[BF_TEST_MEMBERS] = member_step,
-		[BF_TEST_STRANGERS] = stranger_step,
+		[BF_TEST_ABSENT] = absent_step,
 	};
 	const BfKind *kind = filter->kind;
 	BfStep own = kind->choose_step != NULL ? kind->choose_step(filter, pipeline->work) : NULL;
@@ -55,7 +55,7 @@ bf_pipeline_fill(BfPipeline *pipeline, const BfFilter *filter, BfHash hash)
 	if (pipeline->waiting++ == 0)
 		choose_step(pipeline, filter);
 	if (pipeline->locate == NULL)
-		prefetch(filter, hash, pipeline->work != BF_TEST_STRANGERS);
+		prefetch(filter, hash, pipeline->work != BF_TEST_ABSENT);
 	else if (++pipeline->unlocated > BF_LOCATE_DELAY)
 		bf_pipeline_locate(pipeline, filter, hash);
 }
@@ -63,7 +63,7 @@ bf_pipeline_fill(BfPipeline *pipeline, const BfFilter *filter, BfHash hash)
 void
 bf_pipeline_adapt(BfPipeline *pipeline, const BfFilter *filter)
 {
-	pipeline->work = bf_are_members_common(pipeline->found) ? BF_TEST_MEMBERS : BF_TEST_STRANGERS;
+	pipeline->work = bf_are_members_common(pipeline->found) ? BF_TEST_MEMBERS : BF_TEST_ABSENT;
 	pipeline->found = 0;
 	choose_step(pipeline, filter);
 }

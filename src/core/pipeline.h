@@ -20,7 +20,7 @@
 #define BF_PIPELINE_DEPTH 16
 /* A kind that has a locate() gets this many of them to fetch what that reads. */
 #define BF_LOCATE_DELAY (BF_PIPELINE_DEPTH / 4)
-/* After this many answers, a test decides again whether to expect members or strangers. */
+/* After this many answers, a test decides again whether to expect members or absent keys. */
 #define BF_PIPELINE_SAMPLE 64
 
 /* Whether so many keys of a sample were found that it pays to prefetch all of each key's cells. */
@@ -88,8 +88,8 @@ bf_pipeline_push(BfPipeline *pipeline, const BfFilter *filter, BfHash hash, BfOu
 }
 
 /*
- * Does the same for a test, and adapts the prefetching to the share of keys that are found. The tag
- * comes out with the answer, so that the caller can tell which key it belongs to.
+ * Does the same for a test, and adapts the prefetching to the fraction of keys that are found. The
+ * tag comes out with the answer, so that the caller can tell which key it belongs to.
  */
 BF_INLINE bool
 bf_pipeline_test(BfPipeline *pipeline, const BfFilter *filter, BfHash hash, uint32_t tag,

@@ -9,8 +9,8 @@
 #ifndef BF_FORMATS_FORMAT_H
 #define BF_FORMATS_FORMAT_H
 
-#include "formats/reader.h"
-#include "formats/writer.h"
+#include "formats/fields.h"
+#include "formats/parquet_type.h"
 
 /* The arguments of an origin's constructor. */
 typedef struct BfForeignRequest
@@ -40,12 +40,24 @@ extern const BfFormat bf_spark_format;
 extern const BfFormat bf_parquet_format;
 extern const BfFormat bf_pybloom_format;
 extern const BfFormat bf_pybloom4_format;
-/* This one reads and writes only the header of a dump. redis_dump.h handles the arrays. */
+/* This one reads and writes only the header of a dump. redis.h handles the arrays. */
 extern const BfFormat bf_redis_format;
+
+/* All of those, followed by NULL. A new format must be listed before its filters can be read. */
+extern const BfFormat *const bf_formats[];
+
+/* Returns NULL for an unknown number. This is the lookup that bf_decode() takes. */
+const BfKind *bf_kind_by_id(int id);
+
+/* Returns the format that a kind belongs to, or NULL for one of our own kinds. */
+const BfFormat *bf_format_of(const BfKind *kind);
+
+/* The name that bf_info() and messages show. It lasts until the end of the enclosing block. */
+#define bf_family_name(family) bf_write_family_name(family, (char[BF_FAMILY_NAME_SIZE]){0})
 
 /*
  * Before creating or reading a filter, the caller sets filter->family and provides filter->layers:
- * room for one layer to create, and for BF_MAX_LAYERS to read. The result has been prepared.
+ * space for one layer to create, and for BF_MAX_LAYERS to read. The result has been prepared.
  */
 
 /* Describes an empty filter, sized as the origin would size it. It has no arrays yet. */
@@ -58,8 +70,12 @@ bool bf_classic_create(int64_t bits, int32_t hashes, BfFilter *filter, BfError *
 /* Whether pybloom 3 and 4 hash differently in a layer that this filter has, or would grow. */
 bool bf_pybloom_versions_differ(const BfFilter *filter);
 
-/* Reads the origin's bytes. The layers point into `input`, and must not be written to. */
-bool bf_format_read(const BfFormat *format, BfBytes input, BfFilter *filter, BfError *error);
+/*
+ * Reads the origin's bytes. The layers point into `input`, and must not be written to. People often
+ * pass something else by mistake, such as a pickle, hex text or another format, so a failure also
+ * says what the input looks like.
+ */
+bool bf_format_import(const BfFormat *format, BfBytes input, BfFilter *filter, BfError *error);
 
 /* Writes the origin's bytes and returns their size. With a NULL `output` it only measures. */
 size_t bf_format_write(const BfFormat *format, const BfFilter *filter, uint8_t *output);

@@ -8,8 +8,8 @@
 #include <math.h>
 
 #include "core/encoding.h"
-#include "core/parquet_family.h"
-#include "formats/checks.h"
+#include "formats/parquet_type.h"
+#include "formats/fields.h"
 #include "formats/format.h"
 #include "formats/thrift.h"
 #include "formats/xxh.h"
@@ -54,6 +54,9 @@ parquet_prepare(BfFilter *filter, BfError *error)
 {
 	uint64_t max_blocks = bf_is_stand_in_family(filter->family) ? 1 : MAX_BLOCKS;
 
+	if (bf_is_parquet_family(filter->family) && !bf_is_valid_parquet_family(filter->family))
+		return bf_fail(error, BF_BAD_DATA, "a parquet filter cannot have key family %d",
+					   BF_FAMILY_PARQUET);
 	return bf_check_has_family(filter, error) &&
 		   bf_check_bare_array(filter, BLOCK_BITS, max_blocks, BLOCK_WORDS, error) &&
 		   bf_check_consistent(filter,
@@ -215,13 +218,13 @@ parquet_current_rate(const BfLayer *layer, uint64_t set_cells)
 		return pow(fill, BLOCK_WORDS);
 
 	double mean = -WORD_BITS * log1p(-fill);
-	double share = exp(-mean);
+	double chance = exp(-mean);
 	double rate = 0;
 
 	for (int keys = 1; keys < 2 * mean + 50; keys++)
 	{
-		share *= mean / keys;
-		rate += share * pow(1 - pow(1 - 1.0 / WORD_BITS, keys), BLOCK_WORDS);
+		chance *= mean / keys;
+		rate += chance * pow(1 - pow(1 - 1.0 / WORD_BITS, keys), BLOCK_WORDS);
 	}
 	return rate;
 }
@@ -360,6 +363,7 @@ const BfFormat bf_parquet_format = {
 			.foreign = true,
 			.wide_integers = BF_WIDE_UNSIGNED,
 			.prepare = parquet_prepare,
+			.write_family_name = bf_write_family_name,
 			.hash = parquet_hash,
 			.test = parquet_test,
 			.test_source = parquet_test_source,

@@ -2,7 +2,7 @@
 #ifndef BF_FORMATS_PARQUET_H
 #define BF_FORMATS_PARQUET_H
 
-#include "formats/reader.h"
+#include "formats/fields.h"
 
 /* Reads a filter's header into the layer, and leaves the reader at the array. */
 bool bf_parquet_read_header(BfLayer *layer, BfReader *reader);
@@ -18,7 +18,7 @@ void bf_parquet_unify_floats(BfFilter *filter);
 bool bf_parquet_has_whole_keys(const BfLayer *layer);
 
 /*
- * Makes `filter`, which has room for one layer, a stand-in (see BF_PARQUET_STAND_IN). Its array
+ * Makes `filter`, which has space for one layer, a stand-in (see BF_PARQUET_STAND_IN). Its array
  * must not be written to.
  */
 void bf_parquet_stand_in(BfFilter *filter, int unsupported_type, bool finds_keys);

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "formats/format.h"
 #include "formats/parquet.h"
 #include "formats/thrift.h"
@@ -445,10 +445,10 @@ bf_parquet_describe_filter(BfParquetFile *file, BfParquetChunk *chunk, BfFilter 
 		return true;
 
 	bool has_length = chunk->filter_length > 0;
-	uint64_t room = file->footer_offset - chunk->filter_offset;
-	uint64_t most = has_length ? (uint64_t) chunk->filter_length : room;
+	uint64_t before_footer = file->footer_offset - chunk->filter_offset;
+	uint64_t most = has_length ? (uint64_t) chunk->filter_length : before_footer;
 
-	if (chunk->filter_offset >= file->footer_offset || most > room)
+	if (chunk->filter_offset >= file->footer_offset || most > before_footer)
 		return bf_fail(file->error, BF_BAD_DATA,
 					   INVALID "it is truncated or damaged, because the filter at byte %" PRIu64
 							   " does not end before the footer at byte %" PRIu64,
@@ -469,7 +469,7 @@ bf_parquet_describe_filter(BfParquetFile *file, BfParquetChunk *chunk, BfFilter 
 	bool is_readable = bf_parquet_read_header(filter->layers, &header);
 	uint64_t length = header.offset + bf_layer_size(filter, filter->layers);
 
-	chunk->has_filter = is_readable && (has_length ? length == most : length <= room) &&
+	chunk->has_filter = is_readable && (has_length ? length == most : length <= before_footer) &&
 						unsupported_type_of(chunk) == 0;
 	if (!chunk->has_filter)
 		return true;

@@ -73,10 +73,10 @@ typedef struct BfParquetChunk
 /* Checks the file's two ends. This call and all later ones explain a failure in `error`. */
 bool bf_parquet_open(BfParquetFile *file, BfFileSource *source, BfError *error);
 
-/* `footer` has room for file->footer_size bytes, and must last as long as `file`. */
+/* `footer` has space for file->footer_size bytes, and must last as long as `file`. */
 bool bf_parquet_read_footer(BfParquetFile *file, uint8_t *footer);
 
-/* `nodes` has room for file->node_count nodes, and must last as long as `file`. */
+/* `nodes` has space for file->node_count nodes, and must last as long as `file`. */
 bool bf_parquet_read_schema(BfParquetFile *file, BfParquetNode *nodes);
 
 /* Steps to the next column chunk. Returns false after the last one, and on failure. */

@@ -7,7 +7,7 @@
  */
 #include "formats/parquet_schema.h"
 
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "formats/thrift.h"
 
 enum

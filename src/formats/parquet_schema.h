@@ -7,7 +7,7 @@
 #ifndef BF_FORMATS_PARQUET_SCHEMA_H
 #define BF_FORMATS_PARQUET_SCHEMA_H
 
-#include "formats/reader.h"
+#include "formats/fields.h"
 
 /* The physical type of an element that is a group of columns. */
 #define BF_PARQUET_GROUP (-1)

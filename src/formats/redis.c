@@ -1,20 +1,20 @@
 /*
- * RedisBloom's filter, and the header of its dumps. The arrays come in separate chunks, which
- * redis_dump.c handles.
+ * RedisBloom's filter and its dumps. A dump is a header, and the arrays in separate chunks. A
+ * missing chunk would lose keys, so it is an error.
  *
  * An export must give back every field, so they are all kept. filter->variant holds the flags, and
  * filter->extra the header's expansion, which even a non-scaling filter has. A layer's `extra` is
  * its number of bits for each entry. If its `variant` is not 0, positions are taken modulo
  * 2^variant.
  */
+#include "formats/redis.h"
+
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
-#include "formats/checks.h"
 #include "formats/format.h"
-#include "formats/integer_keys.h"
-#include "formats/murmur2.h"
-#include "formats/stride.h"
+#include "formats/hashing.h"
 
 #define FLAG_EXACT_SIZE 1 /* not rounded to a power of two; every filter since 2.2 */
 #define FLAG_SIZED_IN_BITS 2
@@ -29,6 +29,54 @@
 #define SEED32 0x9747b28c
 #define DEFAULT_EXPANSION 2
 #define MAX_CREATED_RATE 0.25
+
+#define HEADER_ITERATOR 1
+#define MAX_CHUNK_SIZE (UINT64_C(16) * 1024 * 1024)
+
+#define invalid(error, ...) bf_invalid(&bf_redis_format.kind, error, __VA_ARGS__)
+
+/*
+ * Austin Appleby's MurmurHash2 and MurmurHash64A, which RedisBloom uses. They give the results of a
+ * little-endian machine everywhere.
+ */
+#define MURMUR2_MULTIPLIER32 UINT32_C(0x5bd1e995)
+#define MURMUR2_MULTIPLIER64 UINT64_C(0xc6a4a7935bd1e995)
+
+BF_INLINE uint32_t
+murmur2_32(BfBytes input, uint32_t seed)
+{
+	const uint32_t multiplier = MURMUR2_MULTIPLIER32;
+	uint32_t state = seed ^ (uint32_t) input.size;
+
+	for (; input.size >= 4; input.size -= 4, input.data += 4)
+	{
+		uint32_t word = bf_load32(input.data) * multiplier;
+
+		state = state * multiplier ^ (word ^ (word >> 24)) * multiplier;
+	}
+	if (input.size > 0)
+		state = (state ^ (uint32_t) bf_load_partial(input.data, input.size)) * multiplier;
+	state = (state ^ (state >> 13)) * multiplier;
+	return state ^ (state >> 15);
+}
+
+BF_INLINE uint64_t
+murmur2_64(BfBytes input, uint64_t seed)
+{
+	const uint64_t multiplier = MURMUR2_MULTIPLIER64;
+	uint64_t state = seed ^ input.size * multiplier;
+
+	for (; input.size >= 8; input.size -= 8, input.data += 8)
+	{
+		uint64_t word = bf_load64(input.data) * multiplier;
+
+		state = (state ^ (word ^ (word >> 47)) * multiplier) * multiplier;
+	}
+	if (input.size > 0)
+		state = (state ^ bf_load_partial(input.data, input.size)) * multiplier;
+	state = (state ^ (state >> 47)) * multiplier;
+	return state ^ (state >> 47);
+}
 
 typedef struct HeaderForm
 {
@@ -84,7 +132,7 @@ prepare_layer(const BfFilter *filter, BfLayer *layer, BfError *error)
 		return bf_invalid(filter->kind, error, "a layer of %" PRIu64 " bits has a modulus of 2^%u",
 						  layer->bits, (unsigned) layer->variant);
 
-	bf_stride_prepare(layer, BF_FOLD_NONE,
+	bf_stride_prepare(layer, BF_SIGN_NONE,
 					  layer->variant > 0 ? UINT64_C(1) << layer->variant : layer->bits);
 	return true;
 }
@@ -110,14 +158,14 @@ redis_hash(const BfFilter *filter, BfBytes key)
 
 	if (filter->variant & FLAG_64_BIT_HASH)
 	{
-		uint64_t start = bf_murmur2_64(bytes, BF_MURMUR2_MULTIPLIER64);
+		uint64_t start = murmur2_64(bytes, MURMUR2_MULTIPLIER64);
 
-		return (BfHash){start, bf_murmur2_64(bytes, start)};
+		return (BfHash){start, murmur2_64(bytes, start)};
 	}
 
-	uint32_t start = bf_murmur2_32(bytes, SEED32);
+	uint32_t start = murmur2_32(bytes, SEED32);
 
-	return (BfHash){start, bf_murmur2_32(bytes, start)};
+	return (BfHash){start, murmur2_32(bytes, start)};
 }
 
 static bool
@@ -149,13 +197,13 @@ size_layer(const BfFilter *filter, double capacity, double error_rate, BfLayer *
 	return true;
 }
 
-static BfRoom
-redis_make_room(const BfFilter *filter, BfLayer *next, BfError *error)
+static BfFit
+redis_check_fit(const BfFilter *filter, BfLayer *next, BfError *error)
 {
 	const BfLayer *newest = bf_newest_layer(filter);
 
 	if (newest->count < newest->capacity)
-		return BF_ROOM_LEFT;
+		return BF_FITS;
 	if (filter->expansion == 0 || filter->variant & FLAG_SIZED_IN_BITS)
 		return bf_refuse_full(filter, error);
 
@@ -164,8 +212,8 @@ redis_make_room(const BfFilter *filter, BfLayer *next, BfError *error)
 
 	return size_layer(filter, (double) newest->capacity * filter->expansion,
 					  ldexp(newest->error_rate, -halvings), next, error)
-			   ? BF_ROOM_GROW
-			   : BF_ROOM_REFUSED;
+			   ? BF_MUST_GROW
+			   : BF_FULL;
 }
 
 static bool
@@ -287,7 +335,7 @@ const BfFormat bf_redis_format = {
 			.prepare = redis_prepare,
 			.hash = redis_hash,
 			.is_set = bf_stride_test,
-			.make_room = redis_make_room,
+			.check_fit = redis_check_fit,
 			BF_STRIDE_OPERATIONS,
 		},
 	.can_grow = true,
@@ -295,3 +343,143 @@ const BfFormat bf_redis_format = {
 	.read = redis_read,
 	.write = redis_write,
 };
+
+static int
+compare_iterators(const void *a, const void *b)
+{
+	int64_t left = ((const BfRedisChunk *) a)->iterator;
+	int64_t right = ((const BfRedisChunk *) b)->iterator;
+
+	return (left > right) - (left < right);
+}
+
+static bool
+hint_at_whole_dump(BfError *error)
+{
+	return bf_hint(error, "Pass each reply of BF.SCANDUMP once, from iterator 0 until it gives 0.");
+}
+
+static bool
+report_gap(uint64_t start, uint64_t end, BfError *error)
+{
+	invalid(error, "a chunk is missing (none holds bytes %" PRIu64 " to %" PRIu64 ")", start,
+			end - 1);
+	return hint_at_whole_dump(error);
+}
+
+/* Checks that a chunk starts at `covered`, and does not run past its layer, ending at layer_end. */
+static bool
+check_chunk(const BfRedisChunk *chunk, uint64_t covered, uint64_t layer_end, BfError *error)
+{
+	uint64_t end = chunk->iterator - 1;
+
+	if (chunk->bytes.size > end - covered)
+		return invalid(error, "chunk %" PRId64 " of %zu bytes overlaps the one before it",
+					   chunk->iterator, chunk->bytes.size);
+	if (covered == layer_end)
+		return invalid(error, "chunk %" PRId64 " is past the end of the last layer",
+					   chunk->iterator);
+	if (chunk->bytes.size < end - covered)
+		return report_gap(covered, end - chunk->bytes.size, error);
+	if (end > layer_end)
+		return invalid(error, "chunk %" PRId64 " runs past the end of its layer", chunk->iterator);
+	return true;
+}
+
+/* Checks that the data chunks, which are sorted, cover every byte of the arrays exactly once. */
+static bool
+check_coverage(const BfRedisChunk *chunks, size_t count, const BfFilter *filter, BfError *error)
+{
+	uint64_t covered = 0;
+	uint64_t layer_end = 0;
+	int next_layer = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		if (covered == layer_end && next_layer < filter->layer_count)
+			layer_end += bf_layer_size(filter, &filter->layers[next_layer++]);
+		if (!check_chunk(&chunks[i], covered, layer_end, error))
+			return false;
+		covered += chunks[i].bytes.size;
+	}
+	return covered == bf_filter_data_size(filter) ||
+		   report_gap(covered, bf_filter_data_size(filter), error);
+}
+
+static bool
+check_iterators(const BfRedisChunk *chunks, size_t count, BfError *error)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		int64_t iterator = chunks[i].iterator;
+
+		if (iterator < 0 || (iterator == 0 && chunks[i].bytes.size > 0))
+		{
+			invalid(error, "a chunk of data has the iterator %" PRId64, iterator);
+			return bf_hint(error, "Pair each chunk with the iterator that came in the same reply.");
+		}
+		if (i > 0 && iterator == chunks[i - 1].iterator)
+		{
+			invalid(error, "chunk %" PRId64 " is repeated", iterator);
+			return hint_at_whole_dump(error);
+		}
+	}
+	return true;
+}
+
+bool
+bf_redis_read_dump(BfRedisChunk *chunks, size_t count, BfFilter *filter, BfError *error)
+{
+	qsort(chunks, count, sizeof(*chunks), compare_iterators);
+	if (!check_iterators(chunks, count, error))
+		return false;
+
+	size_t header = count > 0 && chunks[0].iterator == 0 ? 1 : 0;
+
+	if (header == count || chunks[header].iterator != HEADER_ITERATOR)
+	{
+		invalid(error, "the header chunk, with iterator 1, is missing");
+		return hint_at_whole_dump(error);
+	}
+	return bf_format_import(&bf_redis_format, chunks[header].bytes, filter, error) &&
+		   check_coverage(chunks + header + 1, count - header - 1, filter, error);
+}
+
+void
+bf_redis_fill_arrays(const BfRedisChunk *chunks, size_t count, const BfFilter *filter)
+{
+	BfWriter writer = {.output = filter->layers->data};
+
+	for (size_t i = 0; i < count; i++)
+		if (chunks[i].iterator > HEADER_ITERATOR)
+			bf_write_bytes(&writer, chunks[i].bytes.data, chunks[i].bytes.size);
+}
+
+int64_t
+bf_redis_write_chunk(const BfFilter *filter, int64_t iterator, BfWriter *writer)
+{
+	if (iterator == 0)
+	{
+		bf_redis_format.write(filter, writer);
+		return HEADER_ITERATOR;
+	}
+
+	uint64_t offset = iterator - 1;
+
+	for (int i = 0; i < filter->layer_count; i++)
+	{
+		const BfLayer *layer = &filter->layers[i];
+		uint64_t layer_size = bf_layer_size(filter, layer);
+
+		if (offset < layer_size)
+		{
+			uint64_t left = layer_size - offset;
+			uint64_t size = left < MAX_CHUNK_SIZE ? left : MAX_CHUNK_SIZE;
+
+			bf_write_bytes(writer, layer->data != NULL ? layer->data + offset : NULL, size);
+			return iterator + (int64_t) size;
+		}
+		offset -= layer_size;
+	}
+	return 0;
+}

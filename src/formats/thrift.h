@@ -2,8 +2,7 @@
 #ifndef BF_FORMATS_THRIFT_H
 #define BF_FORMATS_THRIFT_H
 
-#include "formats/reader.h"
-#include "formats/writer.h"
+#include "formats/fields.h"
 
 typedef enum BfThriftType
 {

@@ -7,7 +7,7 @@
 #ifndef BF_KEYS_ISO8601_H
 #define BF_KEYS_ISO8601_H
 
-#include "core/filter.h"
+#include "formats/format.h"
 
 /*
  * Raises unless the text is ISO 8601 with exactly the parts that the family needs. Returns a form

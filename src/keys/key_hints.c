@@ -11,7 +11,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "keys/families.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"

@@ -2,7 +2,7 @@
 #ifndef BF_KEYS_KEY_READER_H
 #define BF_KEYS_KEY_READER_H
 
-#include "core/filter.h"
+#include "formats/format.h"
 
 typedef struct BfKeyReader BfKeyReader;
 

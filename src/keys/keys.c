@@ -8,7 +8,7 @@
 
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "keys/key_hints.h"

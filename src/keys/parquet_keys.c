@@ -13,7 +13,7 @@
 #include <math.h>
 
 #include "common/int.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "datatype/timestamp.h"
 #include "keys/convert.h"
 #include "keys/key_bytes.h"

@@ -5,7 +5,7 @@
 
 #include "catalog/pg_conversion.h"
 #include "catalog/pg_namespace.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "mb/pg_wchar.h"
 #include "keys/convert.h"
 #include "keys/families.h"

@@ -120,7 +120,7 @@ bf_value_lookahead_create(PlanState *node, const BfCondition *condition)
 	static const BfLookaheadMethods methods = {start, judge_page};
 	ValueLookahead *own = bf_lookahead_create(sizeof(ValueLookahead), &methods, node, condition);
 
-	own->batch = (BfBatchProbe){.reader = &own->ahead.reader, .pipeline.work = BF_TEST_STRANGERS};
+	own->batch = (BfBatchProbe){.reader = &own->ahead.reader, .pipeline.work = BF_TEST_ABSENT};
 	own->site = bf_probe_site_create(CurrentMemoryContext);
 	return &own->ahead;
 }

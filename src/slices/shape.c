@@ -9,7 +9,7 @@
 #include "access/detoast.h"
 #include "core/bit_list.h"
 #include "core/layout/lanes.h"
-#include "formats/kinds.h"
+#include "formats/format.h"
 #include "keys/key_array.h"
 #include "keys/keys.h"
 #include "value/value.h"

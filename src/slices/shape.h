@@ -8,7 +8,7 @@
 #ifndef BF_SLICES_SHAPE_H
 #define BF_SLICES_SHAPE_H
 
-#include "core/layout/geometry.h"
+#include "core/layout/lanes.h"
 
 /*
  * A larger value is not sliced. A merge needs several rows in memory, and a table cannot have so

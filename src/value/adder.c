@@ -52,11 +52,11 @@ add_with_growth(BfValue *value, const BfKey *key, bool is_new)
 {
 	BfLayer next;
 	BfError error;
-	BfRoom room;
+	BfFit fit;
 
-	while ((room = bf_filter_add(&value->filter, is_new, key, &next, &error)) == BF_ROOM_GROW)
+	while ((fit = bf_filter_add(&value->filter, is_new, key, &next, &error)) == BF_MUST_GROW)
 		bf_value_grow(value, &next);
-	if (room == BF_ROOM_REFUSED)
+	if (fit == BF_FULL)
 		bf_raise(&error);
 }
 

@@ -11,7 +11,7 @@
 #include "value/cells.h"
 #include "value/probe.h"
 
-/* Initialize it as {.reader = ..., .pipeline.work = BF_TEST_STRANGERS}, and then set `probe`. */
+/* Initialize it as {.reader = ..., .pipeline.work = BF_TEST_ABSENT}, and then set `probe`. */
 typedef struct BfBatchProbe
 {
 	BfKeyReader *reader; /* aimed at the filter */

@@ -3,7 +3,7 @@
 
 #include "value/combine.h"
 
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "report.h"
 
 /* Whether this is what an aggregate returns for no rows. Nobody chose its parameters. */

@@ -7,7 +7,7 @@
 #include "value/overfull.h"
 
 #include "core/kinds/native.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "core/stats.h"
 #include "utils/guc.h"
 

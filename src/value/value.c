@@ -6,8 +6,8 @@
 
 #include "value/value.h"
 
-#include "core/order.h"
-#include "formats/kinds.h"
+#include "core/encoding.h"
+#include "formats/format.h"
 #include "miscadmin.h"
 #include "array_memory.h"
 #include "report.h"

@@ -8,7 +8,7 @@
 #include "core/cpu.h"
 #include "core/pipeline.h"
 #include "core/merge.h"
-#include "core/order.h"
+#include "core/encoding.h"
 #include "core/stats.h"
 
 #define KEY_COUNT 6
@@ -167,7 +167,7 @@ static void
 check_pipelines(const BfFilter *before, const BfFilter *after, BfBytes material)
 {
 	run_pipeline(before, BF_TEST_MEMBERS, material);
-	run_pipeline(before, BF_TEST_STRANGERS, material);
+	run_pipeline(before, BF_TEST_ABSENT, material);
 	if (bf_kind_has(before, BF_COUNTS_KEYS))
 		return;
 
@@ -188,7 +188,7 @@ check_probes(const BfFilter *filter, BfBytes material)
 
 		REQUIRE(contains_key(filter, key) == contains_by_slices(filter, key));
 	}
-	run_pipeline(filter, BF_TEST_STRANGERS, material);
+	run_pipeline(filter, BF_TEST_ABSENT, material);
 }
 
 static void

@@ -1,6 +1,6 @@
 /* Whole Parquet files. The seeds are the files in test/vectors/parquet_files. */
 #include "../unit/parquet_in_memory.h"
-#include "core/parquet_family.h"
+#include "formats/format.h"
 #include "exercise.h"
 
 static BfBytes input;
@@ -9,7 +9,9 @@ static void
 check_chunk(const BfParquetChunk *chunk, const char *path, const BfFilter *filter)
 {
 	REQUIRE(chunk->row_group >= 0 && chunk->row_count >= 0);
-	REQUIRE(bf_family_suits(chunk->family, true) && bf_family_name(chunk->family)[0] != '\0');
+	REQUIRE(bf_family_suits(chunk->family, true));
+	REQUIRE(!bf_is_parquet_family(chunk->family) || bf_is_valid_parquet_family(chunk->family));
+	REQUIRE(bf_family_name(chunk->family)[0] != '\0');
 
 	/* No chunk that may have values is ruled out whole, and a stand-in finds even an odd key. */
 	BfKey key = bf_make_key(filter, input);

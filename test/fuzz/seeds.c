@@ -145,7 +145,7 @@ write_static(double error_rate)
 static void
 write_foreign(const BfFormat *format, double error_rate, int32_t expansion)
 {
-	BfForeignRequest request = {5, error_rate, true, expansion};
+	BfForeignRequest request = {5, error_rate, true, expansion, false};
 	BfFilter filter = new_filter(BF_FAMILY_TEXT);
 	BfError error;
 

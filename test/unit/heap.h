@@ -33,12 +33,12 @@ static inline bool
 add_with_growth(BfFilter *filter, BfKey key, uint64_t max_layer_size, BfError *error)
 {
 	BfLayer next;
-	BfRoom room;
+	BfFit fit;
 
-	while ((room = bf_filter_add(filter, false, &key, &next, error)) == BF_ROOM_GROW)
+	while ((fit = bf_filter_add(filter, false, &key, &next, error)) == BF_MUST_GROW)
 		if (!append_layer(filter, &next, max_layer_size, error))
 			return false;
-	return room == BF_ROOM_LEFT;
+	return fit == BF_FITS;
 }
 
 /* Writes the plain version, or the compact one if there is one. The caller frees the data. */

@@ -5,9 +5,8 @@
 #ifndef BF_OWNED_H
 #define BF_OWNED_H
 
-#include "formats/import.h"
-#include "formats/kinds.h"
-#include "formats/redis_dump.h"
+#include "formats/format.h"
+#include "formats/redis.h"
 #include "heap.h"
 
 /* Adds that would need a larger layer are refused, to keep tests quick. */

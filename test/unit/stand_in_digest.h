@@ -3,7 +3,7 @@
 #define BF_STAND_IN_DIGEST_H
 
 #include "core/murmur3.h"
-#include "formats/digest.h"
+#include "formats/pybloom.h"
 
 static uint64_t stand_in_state;
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "core/kinds/static_builder.h"
+#include "core/kinds/static.h"
 
 static inline int
 compare_hashes(const void *left, const void *right)

@@ -1,10 +1,10 @@
 /* The compact form: its pinned bytes, its agreement with arrays, and what the validator refuses. */
 #include <inttypes.h>
 
-#include "core/order.h"
+#include "core/encoding.h"
 #include "core/stats.h"
 #include "filters.h"
-#include "formats/kinds.h"
+#include "formats/format.h"
 
 #define ROW_OF_NUMBER_AND_TEXT bf_make_family(BF_FAMILY_ROW, 131)
 

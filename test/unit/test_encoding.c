@@ -3,7 +3,7 @@
 
 #include "core/cpu.h"
 #include "filters.h"
-#include "formats/kinds.h"
+#include "formats/format.h"
 
 static BfError error;
 

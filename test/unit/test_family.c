@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "core/family.h"
+#include "formats/format.h"
 
 static BfFamily
 row_of(int count, BfFamily field)

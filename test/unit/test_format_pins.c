@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "check.h"
-#include "formats/modulus.h"
+#include "formats/hashing.h"
 #include "owned.h"
 #include "stand_in_digest.h"
 
@@ -57,7 +57,7 @@ next_key(BfFamily family, uint64_t *random, uint8_t *buffer)
 static BfFilter
 build(const Pin *pin)
 {
-	BfForeignRequest request = {pin->capacity, pin->error_rate, true, pin->expansion};
+	BfForeignRequest request = {pin->capacity, pin->error_rate, true, pin->expansion, false};
 	BfFilter filter = new_filter(pin->family);
 	BfError error;
 	uint8_t buffer[MAX_KEY_SIZE];

@@ -2,7 +2,7 @@
 #include <openssl/evp.h>
 
 #include "check.h"
-#include "formats/digest.h"
+#include "formats/pybloom.h"
 #include "owned.h"
 
 #define VECTOR_COUNT 50

@@ -71,11 +71,11 @@ test_runs(const char *kernels)
 	CHECK(faults == 0, "%s: runs of 1 to 64 lanes at every offset, wrapped too", kernels);
 }
 
-/* The keys go from members to strangers, so the pipeline changes its step on the way. */
+/* The keys go from members to absent keys, so the pipeline changes its step on the way. */
 static int
 count_test_faults(const BfFilter *filter, uint64_t first, uint64_t count)
 {
-	BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
 	BfOutcome outcome;
 	uint64_t due = first;
 	int faults = 0;

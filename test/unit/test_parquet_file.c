@@ -1,6 +1,6 @@
 /* Whole Parquet files: their filters, damage to every byte, and the stored numbers of key types. */
 #include "check.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "formats/format.h"
 #include "parquet_in_memory.h"
 
@@ -151,7 +151,7 @@ check_stored_families(void)
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
 	{
 		BfFamily family = cases[i].family;
-		bool is_valid = bf_family_suits(family, true);
+		bool is_valid = bf_is_valid_parquet_family(family);
 
 		CHECK(!bf_family_suits(family, false) && is_valid == (cases[i].name != NULL) &&
 				  (!is_valid || strcmp(bf_family_name(family), cases[i].name) == 0),

@@ -1,7 +1,7 @@
 /* The sizing formula against the exact rate, the textbook's size and the C library. */
 #include <math.h>
 
-#include "core/exact_math.h"
+#include "core/layout/sizing.h"
 #include "core/layout/lanes.h"
 #include "filters.h"
 

@@ -7,7 +7,7 @@
 #include "core/pipeline.h"
 #include "core/stats.h"
 #include "filters.h"
-#include "formats/kinds.h"
+#include "formats/format.h"
 #include "static_filters.h"
 
 #define MAX_KEYS 100000
@@ -47,17 +47,17 @@ count_lost(const BfFilter *filter)
 	return lost;
 }
 
-/* Whether the share of strangers that pass is the filter's own figure, within five deviations. */
+/* Whether the fraction of absent keys that pass is the filter's own figure, within five deviations.
+ */
 static bool
-has_its_rate(const BfFilter *filter, int strangers)
+has_its_rate(const BfFilter *filter, int absent)
 {
 	double rate = bf_filter_stats(filter).current_error_rate;
 	int found = 0;
 
-	for (int i = 0; i < strangers; i++)
+	for (int i = 0; i < absent; i++)
 		found += holds(filter, random_hash());
-	return rate <= filter->error_rate &&
-		   fabs(found - rate * strangers) <= 5 * sqrt(rate * strangers) + 1;
+	return rate <= filter->error_rate && fabs(found - rate * absent) <= 5 * sqrt(rate * absent) + 1;
 }
 
 /* If one of these changes, new filters no longer equal stored ones, or those of other machines. */
@@ -94,7 +94,7 @@ read_slice(BfSource *source, const BfLayer *layer, uint64_t offset, size_t size)
 	return memcpy(slices->slice, layer->data + offset, size);
 }
 
-/* One key, a slice and the pipeline must give the same answers, for members and strangers. */
+/* One key, a slice and the pipeline must give the same answers, for members and absent keys. */
 static void
 test_ways_to_probe(void)
 {
@@ -103,7 +103,7 @@ test_ways_to_probe(void)
 	for (int columns = 1; columns <= BF_MAX_COLUMNS; columns++)
 	{
 		BfFilter filter = filter_of_numbers(1100, ldexp(1.5, -columns));
-		BfPipeline pipeline = {.work = BF_TEST_STRANGERS};
+		BfPipeline pipeline = {.work = BF_TEST_ABSENT};
 		BfOutcome outcome;
 		Slices slices = {.source.read = read_slice};
 		uint32_t drains = 0;

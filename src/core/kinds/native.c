@@ -1,14 +1,20 @@
 /*
- * Checks and sizes the parameters of the fixed, scalable and counting kinds. It is shared so that
+ * The fixed and scalable kinds, and the checks and sizing that the counting kind uses too, so that
  * all three refuse the same requests in the same words.
  */
 #include "core/kinds/native.h"
 
+#include <inttypes.h>
+#include <math.h>
+
 #include "core/encoding.h"
 #include "core/stats.h"
 
-#include <inttypes.h>
-#include <math.h>
+/* Part of the initializer of a native kind whose cells are bits. */
+#define LANE_OPERATIONS                                                                            \
+	BF_NATIVE_OPERATIONS, BF_BIT_CELLS,                                                            \
+		.test = bf_lanes_test, .test_source = bf_lanes_test_source, .set = bf_lanes_set,           \
+		.prefetch = bf_lanes_prefetch, .choose_step = bf_lanes_choose_step
 
 bool
 bf_check_capacity_and_rate(int64_t capacity, double error_rate, BfError *error)
@@ -80,8 +86,8 @@ bf_native_init(BfFilter *filter, const BfKind *kind, const BfRequest *request, d
 	return bf_native_layer(filter->layers, (double) request->capacity, first_rate, size, error);
 }
 
-bool
-bf_native_prepare(BfFilter *filter, BfError *error)
+static bool
+prepare_layers(BfFilter *filter, BfError *error)
 {
 	if (filter->capacity < 1 || filter->error_rate < BF_MIN_ERROR_RATE)
 		return bf_fail(error, BF_BAD_DATA, "capacity %" PRIu64 " or error rate %g is out of range",
@@ -103,7 +109,7 @@ bf_native_prepare(BfFilter *filter, BfError *error)
 bool
 bf_native_prepare_single(BfFilter *filter, BfError *error)
 {
-	if (!bf_native_prepare(filter, error))
+	if (!prepare_layers(filter, error))
 		return false;
 
 	const BfLayer *layer = filter->layers;
@@ -122,3 +128,126 @@ bf_native_current_rate(const BfLayer *layer, uint64_t set_cells)
 			   ? 1
 			   : bf_lanes_rate(layer, bf_estimate_keys(layer, (double) set_cells));
 }
+
+/*
+ * The fixed kind: one layer of bits. It keeps no count, so its bytes depend only on its set of
+ * keys. That is what lets it be built in parallel and combined exactly.
+ */
+bool
+bf_fixed_init(BfFilter *filter, const BfRequest *request, BfError *error)
+{
+	return bf_native_init(filter, &bf_fixed_kind, request, request->error_rate,
+						  (double) request->capacity, error);
+}
+
+static void
+key_bits(const BfLayer *layer, BfHash hash, uint32_t *bits)
+{
+	uint32_t block_start = (uint32_t) bf_locate_run(layer, hash).block * bf_block_size(layer) * 8;
+
+	bf_run_cells(layer, hash, bits);
+	for (uint32_t i = 0, count = layer->hashes; i < count; i++)
+		bits[i] += block_start;
+}
+
+const BfKind bf_fixed_kind = {
+	.id = BF_KIND_FIXED,
+	.name = "fixed",
+	.abilities = BF_NATIVE_ABILITIES | BF_CAN_LIST_KEYS,
+	.prepare = bf_native_prepare_single,
+	.key_bits = key_bits,
+	.contains = bf_lanes_contains,
+	LANE_OPERATIONS,
+};
+
+/*
+ * The scalable kind, for users who do not know how many keys will come. It appends a layer whenever
+ * the newest is full, after Almeida, Baquero, Preguiça and Hutchison.
+ *
+ * For an error rate p, layer i gets the rate p / ((i + 1)(i + 2)). Those rates sum to less than p,
+ * however many layers there are. They also fall more slowly than the paper's geometric series, so
+ * late layers need fewer bits for each key.
+ */
+static double
+layer_rate(double error_rate, int index)
+{
+	return error_rate / ((index + 1.0) * (index + 2.0));
+}
+
+/* A key that is a false positive is not counted, so a full layer has seen more than its count. */
+static double
+keys_to_size_for(double capacity, double rate)
+{
+	return capacity / (1 - rate);
+}
+
+static bool
+check_expansion(int64_t expansion, BfErrorCode code, BfError *error)
+{
+	if (expansion >= 1 && expansion <= BF_MAX_EXPANSION)
+		return true;
+	return bf_fail(error, code, "expansion must be between 1 and %d, not %" PRId64,
+				   BF_MAX_EXPANSION, expansion);
+}
+
+bool
+bf_scalable_init(BfFilter *filter, const BfRequest *request, BfError *error)
+{
+	double rate = layer_rate(request->error_rate, 0);
+
+	if (!check_expansion(request->expansion, BF_BAD_ARGUMENT, error) ||
+		!bf_native_init(filter, &bf_scalable_kind, request, rate,
+						keys_to_size_for((double) request->capacity, rate), error))
+		return false;
+	filter->expansion = (uint32_t) request->expansion;
+	return true;
+}
+
+bool
+bf_scalable_layer(const BfFilter *filter, int index, BfLayer *layer, BfError *error)
+{
+	if (index >= BF_MAX_LAYERS)
+	{
+		bf_fail(error, BF_PAST_LIMIT, "a filter cannot have more than %d layers", BF_MAX_LAYERS);
+		return bf_hint(error, "Start with a larger capacity, or use an expansion of 2 or more.");
+	}
+
+	double rate = layer_rate(filter->error_rate, index);
+	double capacity = (double) filter->capacity;
+
+	for (int i = 0; i < index && capacity < (double) INT64_MAX; i++)
+		capacity *= filter->expansion;
+	return bf_native_layer(layer, capacity, rate,
+						   bf_lanes_size(keys_to_size_for(capacity, rate), rate), error);
+}
+
+static BfFit
+scalable_check_fit(const BfFilter *filter, BfLayer *next, BfError *error)
+{
+	const BfLayer *newest = bf_newest_layer(filter);
+
+	if (newest->count < newest->capacity)
+		return BF_FITS;
+	return bf_scalable_layer(filter, filter->layer_count, next, error) ? BF_MUST_GROW : BF_FULL;
+}
+
+static bool
+scalable_prepare(BfFilter *filter, BfError *error)
+{
+	return check_expansion(filter->expansion, BF_BAD_DATA, error) && prepare_layers(filter, error);
+}
+
+const BfKind bf_scalable_kind = {
+	.id = BF_KIND_SCALABLE,
+	.name = "scalable",
+	/* It combines only with an empty filter; bf_check_mergeable() explains the other cases. */
+	.abilities = BF_NATIVE_ABILITIES | BF_COUNTS_KEYS,
+	.prepare = scalable_prepare,
+	.is_set = bf_lanes_test,
+	.check_fit = scalable_check_fit,
+	LANE_OPERATIONS,
+};
+
+const BfKind *const bf_native_kinds[] = {
+	&bf_fixed_kind, &bf_scalable_kind, &bf_counting_kind, &bf_static_kind, NULL,
+};

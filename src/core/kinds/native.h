@@ -1,6 +1,7 @@
 /*
- * The native kinds: fixed, scalable and counting. They share one hash and one layout, so a key has
- * the same cells in each, and a counting filter can be flattened into a fixed one.
+ * The native kinds, which are our own. The fixed, scalable and counting kinds have one hash and one
+ * layout, so a key has the same cells in each, and a counting filter can be flattened into a fixed
+ * one. static.h describes the static kind.
  */
 #ifndef BF_CORE_KINDS_NATIVE_H
 #define BF_CORE_KINDS_NATIVE_H
@@ -18,6 +19,10 @@
 extern const BfKind bf_fixed_kind;
 extern const BfKind bf_scalable_kind;
 extern const BfKind bf_counting_kind;
+extern const BfKind bf_static_kind;
+
+/* All of those, followed by NULL. A new kind must be listed before its filters can be read. */
+extern const BfKind *const bf_native_kinds[];
 
 typedef struct BfRequest
 {
@@ -33,8 +38,8 @@ bool bf_check_rate_can_be_kept(double error_rate, BfError *error);
 
 /*
  * Each of these makes an empty, prepared filter of one layer. The caller must first point
- * filter->layers at room for that layer. They fail with BF_PAST_LIMIT if the filter would be larger
- * than max_size.
+ * filter->layers at space for that layer. They fail with BF_PAST_LIMIT if the filter would be
+ * larger than max_size.
  */
 bool bf_fixed_init(BfFilter *filter, const BfRequest *request, BfError *error);
 bool bf_scalable_init(BfFilter *filter, const BfRequest *request, BfError *error);
@@ -46,24 +51,19 @@ bool bf_scalable_layer(const BfFilter *filter, int index, BfLayer *layer, BfErro
 /* Writes a counting layer's cells as the bits of a fixed one. */
 void bf_counting_flatten(const BfLayer *layer, uint8_t *bits);
 
-/* The rest is shared by the files of the three kinds. */
+/* The rest is for kinds that are built on the same layout. */
 bool bf_native_init(BfFilter *filter, const BfKind *kind, const BfRequest *request,
 					double first_rate, double first_keys, BfError *error);
 bool bf_native_layer(BfLayer *layer, double capacity, double error_rate, BfSize size,
 					 BfError *error);
-bool bf_native_prepare(BfFilter *filter, BfError *error);
 bool bf_native_prepare_single(BfFilter *filter, BfError *error);
 double bf_native_current_rate(const BfLayer *layer, uint64_t set_cells);
 
 #define BF_NATIVE_ABILITIES                                                                        \
 	(BF_CAN_ADD | BF_CAN_COMBINE | BF_CAN_PIPELINE | BF_CAN_COMPACT | BF_STORES_FAMILY_DETAIL)
 
-/* Parts of a BfKind's initializer: for every native kind, and for those whose cells are bits. */
+/* Part of a BfKind's initializer. */
 #define BF_NATIVE_OPERATIONS                                                                       \
 	.hash = bf_lanes_hash, .current_rate = bf_native_current_rate, .expected_rate = bf_lanes_rate
-#define BF_LANE_OPERATIONS                                                                         \
-	BF_NATIVE_OPERATIONS, BF_BIT_CELLS,                                                            \
-		.test = bf_lanes_test, .test_source = bf_lanes_test_source, .set = bf_lanes_set,           \
-		.prefetch = bf_lanes_prefetch, .choose_step = bf_lanes_choose_step
 
 #endif

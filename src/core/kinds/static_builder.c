@@ -1,11 +1,20 @@
 /*
- * Chooses the size of each bucket of a static filter. Every rule here decides the filter's bytes,
- * so changing one would make new filters unequal to stored filters of the same keys.
+ * Builds a static filter, one bucket at a time: chooses the bucket's size, and solves its equations
+ * by Gaussian elimination. Every rule here decides the filter's bytes, so changing one would make
+ * new filters unequal to stored filters of the same keys.
+ *
+ * There is a row for each slot, which holds an equation whose first slot is that one. A new
+ * equation goes into the row of its first slot. If that row is taken, the two are added, which
+ * cancels the first slot, and the sum moves on to the row of its own first slot. Once all equations
+ * have rows, the slots are worked out from the last to the first.
+ *
+ * Which rows get taken does not depend on the order of the keys, and the slots of the other rows
+ * are set to zero. That leaves just one solution, so the bytes depend only on the set of keys.
  */
-#include "core/kinds/static_builder.h"
+#include "core/kinds/static.h"
 
 #include "core/encoding.h"
-#include "core/layout/ribbon_solver.h"
+#include "core/layout/ribbon.h"
 
 /*
  * Spare slots make a bucket easier to solve, but cost space. We start with about this many spare
@@ -17,6 +26,225 @@
 #define KEYS_PER_ADDED_SLOT 128
 #define LARGE_BUCKET_KEYS ((uint64_t) 2 * BF_BUCKET_KEYS)
 #define KEYS_BETWEEN_CANCEL_CHECKS 65536
+
+typedef struct System
+{
+	/* The coefficients of each row, and then the fingerprint of each. A free row has zeros. */
+	uint64_t *rows;
+	uint64_t slots;
+	uint32_t columns;
+} System;
+
+/*
+ * Whether some stretch of slots has more equations than slots, so that add_equations() would fail.
+ * That is the usual cause, and it is found in a fraction of the time. The rows must all be free.
+ */
+static bool
+has_crowded_stretch(const System *system, const BfHash *hashes, size_t count)
+{
+	uint64_t *starting = system->rows;
+	uint64_t waiting = 0;
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < count; i++)
+		starting[bf_equation(hashes[i], system->slots).start]++;
+
+	/* Each row serves one of the equations that have started, and none can wait for 64 rows. */
+	for (uint64_t slot = 0; slot < system->slots; slot++)
+	{
+		waiting += starting[slot];
+		most = waiting > most ? waiting : most;
+		waiting -= waiting > 0;
+	}
+	memset(starting, 0, system->slots * sizeof(uint64_t));
+	return most > BF_RIBBON_WIDTH;
+}
+
+/* An equation on its way to a free row. */
+typedef struct Moving
+{
+	uint64_t *row; /* that of its first slot; row[slots] is that row's fingerprint */
+	uint64_t coefficients;
+	uint64_t fingerprint;
+} Moving;
+
+BF_INLINE Moving
+begin_moving(System system, BfHash hash)
+{
+	BfEquation equation = bf_equation(hash, system.slots);
+
+	return (Moving){system.rows + equation.start, equation.coefficients, hash.second};
+}
+
+/* Adds the equation of a row that is taken. Returns false if nothing is left. */
+BF_INLINE bool
+move_on(System system, Moving *equation)
+{
+	equation->coefficients ^= equation->row[0];
+	equation->fingerprint ^= equation->row[system.slots];
+	if (__builtin_expect(equation->coefficients == 0, false))
+		return false;
+
+	unsigned skipped = (unsigned) __builtin_ctzll(equation->coefficients);
+
+	equation->coefficients >>= skipped;
+	equation->row += skipped;
+	return true;
+}
+
+BF_INLINE void
+settle(System system, Moving equation)
+{
+	equation.row[0] = equation.coefficients;
+	equation.row[system.slots] = equation.fingerprint;
+}
+
+BF_INLINE bool
+move_to_free_row(System system, Moving equation)
+{
+	while (equation.row[0] != 0)
+		if (!move_on(system, &equation))
+			return false;
+	settle(system, equation);
+	return true;
+}
+
+/* Moves an equation one step. If it has arrived, the next key's equation takes its place. */
+BF_INLINE bool
+take_turn(System system, Moving *equation, const BfHash **next)
+{
+	if (__builtin_expect(equation->row[0] != 0, true))
+		return move_on(system, equation);
+	settle(system, *equation);
+	*equation = begin_moving(system, *(*next)++);
+	return true;
+}
+
+/* Adds the equations of some keys. Returns false if one of them is a sum of others. */
+BF_INLINE bool
+add_equations(System system, const BfHash *hashes, size_t count)
+{
+	const BfHash *end = hashes + count;
+
+	/* Each step of an equation waits for the one before, so three equations take turns. */
+	if (count >= 3)
+	{
+		Moving a = begin_moving(system, *hashes++);
+		Moving b = begin_moving(system, *hashes++);
+		Moving c = begin_moving(system, *hashes++);
+
+		while (hashes <= end - 3)
+			if (!take_turn(system, &a, &hashes) || !take_turn(system, &b, &hashes) ||
+				!take_turn(system, &c, &hashes))
+				return false;
+		if (!move_to_free_row(system, a) || !move_to_free_row(system, b) ||
+			!move_to_free_row(system, c))
+			return false;
+	}
+	while (hashes < end)
+		if (!move_to_free_row(system, begin_moving(system, *hashes++)))
+			return false;
+	return true;
+}
+
+static bool
+add_scalar(const System *system, const BfHash *hashes, size_t count)
+{
+	return add_equations(*system, hashes, count);
+}
+
+/*
+ * Writes the solution into tiles whose bits are still zero. `first_slot` says how many slots of the
+ * first tile belong to the bucket before.
+ */
+static void
+write_scalar(const System *system, uint8_t *tiles, uint32_t first_slot)
+{
+	/* Bit i of a column's entry is its bit in the slot that lies i after the current one. */
+	uint64_t solved[BF_MAX_COLUMNS] = {0};
+	uint32_t columns = system->columns;
+
+	for (uint64_t slot = system->slots; slot-- > 0;)
+	{
+		uint64_t coefficients = system->rows[slot];
+		uint64_t fingerprint = system->rows[system->slots + slot];
+		uint64_t place = first_slot + slot;
+
+		for (uint32_t column = 0; column < columns; column++, fingerprint >>= 1)
+		{
+			uint64_t later = solved[column] << 1;
+
+			solved[column] = later | ((__builtin_parityll(later & coefficients) ^ fingerprint) & 1);
+		}
+		if (place % BF_TILE_SLOTS != 0 && slot != 0)
+			continue;
+
+		uint8_t *word = tiles + place / BF_TILE_SLOTS * columns * BF_TILE_WORD_SIZE;
+
+		for (uint32_t column = 0; column < columns; column++, word += BF_TILE_WORD_SIZE)
+			bf_store16(word,
+					   bf_load16(word) | (uint16_t) (solved[column] << place % BF_TILE_SLOTS));
+	}
+}
+
+#ifdef BF_HAVE_AVX2
+BF_AVX2 static bool
+add_avx2(const System *system, const BfHash *hashes, size_t count)
+{
+	return add_equations(*system, hashes, count);
+}
+
+/* Works out 16 columns, from `first_column` on. It keeps the five tiles of a row in registers. */
+BF_AVX2 static void
+write_columns_avx2(const System *system, uint8_t *tiles, uint32_t first_slot, uint32_t first_column)
+{
+	const __m256i column_bits = _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048,
+												  4096, 8192, 16384, -32768);
+	uint32_t columns = system->columns;
+	__m256i window[BF_WINDOW_TILES] = {0};
+
+	for (uint64_t slot = system->slots; slot-- > 0;)
+	{
+		const uint64_t *row = system->rows + slot;
+		uint64_t place = first_slot + slot;
+		uint32_t shift = place % BF_TILE_SLOTS;
+		__m256i fingerprint = _mm256_and_si256(
+			_mm256_set1_epi16((short) (row[system->slots] >> first_column)), column_bits);
+
+		/* A word's sign is then set if the slot must have that column's bit. */
+		__m256i signs = _mm256_xor_si256(bf_window_signs_avx2(window, row[0], shift),
+										 _mm256_cmpeq_epi16(fingerprint, column_bits));
+
+		window[0] =
+			_mm256_or_si256(window[0], _mm256_and_si256(_mm256_srai_epi16(signs, 15),
+														_mm256_set1_epi16((short) (1 << shift))));
+		if (shift != 0 && slot != 0)
+			continue;
+
+		uint8_t *tile = tiles + place / BF_TILE_SLOTS * columns * BF_TILE_WORD_SIZE;
+		uint16_t words[BF_VECTOR_COLUMNS];
+
+		_mm256_storeu_si256((__m256i *) words, window[0]);
+		for (size_t i = 0; i < BF_VECTOR_COLUMNS && first_column + i < columns; i++)
+		{
+			uint8_t *word = tile + (first_column + i) * BF_TILE_WORD_SIZE;
+
+			bf_store16(word, bf_load16(word) | words[i]);
+		}
+#pragma GCC unroll 4
+		for (int i = BF_WINDOW_TILES - 1; i > 0; i--)
+			window[i] = window[i - 1];
+		window[0] = _mm256_setzero_si256();
+	}
+}
+
+static void
+write_avx2(const System *system, uint8_t *tiles, uint32_t first_slot)
+{
+	for (uint32_t column = 0; column < system->columns; column += BF_VECTOR_COLUMNS)
+		write_columns_avx2(system, tiles, first_slot, column);
+}
+#endif
 
 static uint64_t
 smaller(uint64_t a, uint64_t b)
@@ -93,7 +321,7 @@ round_size(const BfStaticBuilder *builder, uint64_t slots)
 }
 
 static bool
-try_to_solve(BfStaticBuilder *builder, BfSystem *system)
+try_to_solve(BfStaticBuilder *builder, System *system)
 {
 	const BfHash *hashes = builder->hashes.memory;
 	size_t size = 2 * system->slots * sizeof(uint64_t);
@@ -102,13 +330,13 @@ try_to_solve(BfStaticBuilder *builder, BfSystem *system)
 
 	/* The shortcut cannot be cancelled, so a large bucket goes without it. */
 	if (builder->hash_count < LARGE_BUCKET_KEYS &&
-		bf_system_is_crowded(system, hashes, builder->hash_count))
+		has_crowded_stretch(system, hashes, builder->hash_count))
 		return false;
 	for (size_t done = 0; done < builder->hash_count; done += KEYS_BETWEEN_CANCEL_CHECKS)
 	{
 		builder->host.check_for_cancel();
-		if (!bf_system_add(system, hashes + done,
-						   smaller(builder->hash_count - done, KEYS_BETWEEN_CANCEL_CHECKS)))
+		if (!BF_KERNEL(add, system, hashes + done,
+					   smaller(builder->hash_count - done, KEYS_BETWEEN_CANCEL_CHECKS)))
 			return false;
 	}
 	return true;
@@ -116,7 +344,7 @@ try_to_solve(BfStaticBuilder *builder, BfSystem *system)
 
 /* Appends a solved bucket to the array. The layer's `bits` say how much of that is written. */
 static bool
-append_bucket(BfStaticBuilder *builder, const BfSystem *system, BfError *error)
+append_bucket(BfStaticBuilder *builder, const System *system, BfError *error)
 {
 	BfLayer *layer = builder->filter->layers;
 	uint64_t begin = builder->slots_done;
@@ -132,8 +360,8 @@ append_bucket(BfStaticBuilder *builder, const BfSystem *system, BfError *error)
 	uint8_t *array = (uint8_t *) reserve(builder, &builder->output, lead + size) + lead;
 
 	memset(array + layer->bits / 8, 0, size - layer->bits / 8);
-	bf_system_write(system, array + bf_tile_offset(layer, begin / BF_TILE_SLOTS, system->columns),
-					begin % BF_TILE_SLOTS);
+	BF_KERNEL(write, system, array + bf_tile_offset(layer, begin / BF_TILE_SLOTS, system->columns),
+			  begin % BF_TILE_SLOTS);
 	bf_store32(array + (builder->bucket + 1) * BF_OFFSET_SIZE, (uint32_t) end);
 	layer->bits = 8 * size;
 	if (builder->bucket < bf_wide_buckets(layer))
@@ -145,7 +373,7 @@ append_bucket(BfStaticBuilder *builder, const BfSystem *system, BfError *error)
 static bool
 finish_bucket(BfStaticBuilder *builder, BfError *error)
 {
-	BfSystem system = {.columns = bf_bucket_columns(builder->filter->layers, builder->bucket)};
+	System system = {.columns = bf_bucket_columns(builder->filter->layers, builder->bucket)};
 
 	system.slots = round_size(builder, first_size(builder->hash_count, system.columns));
 	while (!try_to_solve(builder, &system))

@@ -66,7 +66,7 @@ NAMED(test_unwrapped)(BfLayer layer, const uint8_t *block, const BfHash *hashes,
 }
 
 TARGET BF_INLINE bool
-NAMED(test_stranger)(const BfLayer *layer, BfHash hash)
+NAMED(test_absent)(const BfLayer *layer, BfHash hash)
 {
 	const uint8_t *run = run_of(layer, hash);
 
@@ -93,7 +93,7 @@ NAMED(test_joined)(const BfLayer *layer, uint32_t lanes, BfHash hash)
 TARGET static bool
 NAMED(test_key)(const BfLayer *layer, BfHash hash)
 {
-	return NAMED(test_stranger)(layer, hash);
+	return NAMED(test_absent)(layer, hash);
 }
 
 /* `lanes` equals layer->hashes. It is a parameter so that a caller can make it a constant. */
@@ -102,10 +102,10 @@ NAMED(layer_step)(BfWork work, const BfLayer *layer, uint32_t lanes, BfHash due,
 {
 	uint8_t *run = run_of(layer, due);
 
-	if (work == BF_TEST_STRANGERS)
+	if (work == BF_TEST_ABSENT)
 	{
 		bf_block_prefetch(layer, run_of(layer, coming), 0, false);
-		return NAMED(test_stranger)(layer, due);
+		return NAMED(test_absent)(layer, due);
 	}
 
 	bf_prefetch_bytes(run_of(layer, coming), (size_t) lanes * BF_LANE_SIZE);
@@ -131,7 +131,7 @@ NAMED(filter_step)(BfWork work, const BfFilter *filter, BfHash due, BfHash comin
 	for (int i = filter->layer_count - 2; i >= 0; i--)
 	{
 		layer = &filter->layers[i];
-		found |= NAMED(layer_step)(BF_TEST_STRANGERS, layer, layer->hashes, due, coming);
+		found |= NAMED(layer_step)(BF_TEST_ABSENT, layer, layer->hashes, due, coming);
 	}
 	return found;
 }
@@ -148,9 +148,9 @@ NAMED(filter_step)(BfWork work, const BfFilter *filter, BfHash due, BfHash comin
 	DEFINE_SINGLE_STEP(member_step_##lanes, BF_TEST_MEMBERS, lanes)
 
 DEFINE_SINGLE_STEP(set_step, BF_SET_KEYS, filter->layers->hashes)
-DEFINE_SINGLE_STEP(stranger_step, BF_TEST_STRANGERS, filter->layers->hashes)
+DEFINE_SINGLE_STEP(absent_step, BF_TEST_ABSENT, filter->layers->hashes)
 DEFINE_STEP(layered_member_step, NAMED(filter_step)(BF_TEST_MEMBERS, filter, due, coming))
-DEFINE_STEP(layered_stranger_step, NAMED(filter_step)(BF_TEST_STRANGERS, filter, due, coming))
+DEFINE_STEP(layered_absent_step, NAMED(filter_step)(BF_TEST_ABSENT, filter, due, coming))
 FOR_USUAL_LANES(DEFINE_UNROLLED_STEPS)
 
 static BfStep
@@ -158,8 +158,8 @@ NAMED(choose_step)(const BfFilter *filter, BfWork work)
 {
 	bool is_single = filter->expansion == 0;
 
-	if (work == BF_TEST_STRANGERS)
-		return is_single ? NAMED(stranger_step) : NAMED(layered_stranger_step);
+	if (work == BF_TEST_ABSENT)
+		return is_single ? NAMED(absent_step) : NAMED(layered_absent_step);
 
 #define CHOOSE_UNROLLED(lanes)                                                                     \
 	if (is_single && filter->layers->hashes == (lanes))                                            \

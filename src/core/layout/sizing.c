@@ -15,10 +15,51 @@
  */
 #include "core/layout/sizing.h"
 
-#include "core/exact_math.h"
+#include <math.h>
+
 #include "core/layout/lanes.h"
 
-#include <math.h>
+#define LN2 0.6931471805599453
+
+/*
+ * bf_exp() and bf_log() split off a power of two, and sum a short series for what remains. With
+ * this many terms, the first one that is left out is below 2^-53.
+ */
+#define EXP_TERMS 14
+#define LOG_TERMS 11
+
+double
+bf_exp(double x)
+{
+	double twos = floor(x / LN2 + 0.5);
+	double rest = x - twos * LN2;
+	double sum = 1;
+
+	for (int term = EXP_TERMS; term >= 1; term--)
+		sum = 1 + sum * (rest / term);
+	return ldexp(sum, (int) twos);
+}
+
+double
+bf_log(double x)
+{
+	int twos;
+	double fraction = frexp(x, &twos);
+
+	if (fraction < 0.7071)
+	{
+		fraction *= 2;
+		twos--;
+	}
+
+	/* ln f = 2 atanh((f - 1) / (f + 1)), whose series is short for f near 1. */
+	double ratio = (fraction - 1) / (fraction + 1);
+	double sum = 0;
+
+	for (int term = LOG_TERMS; term >= 0; term--)
+		sum = 1.0 / (2 * term + 1) + sum * (ratio * ratio);
+	return 2 * ratio * sum + twos * LN2;
+}
 
 /* -ln(127/128) */
 #define DECAY 0.007843177461025893
@@ -108,7 +149,7 @@ keys_per_word(uint32_t hashes, double error_rate)
 BfSize
 bf_lanes_size(double keys, double error_rate)
 {
-	uint32_t most_hashes = (uint32_t) fmin(ceil(-bf_log(error_rate) / BF_LN2), BF_MAX_LANES);
+	uint32_t most_hashes = (uint32_t) fmin(ceil(-bf_log(error_rate) / LN2), BF_MAX_LANES);
 	double best_words = INFINITY;
 	uint32_t best_hashes = 0;
 
@@ -145,9 +186,9 @@ bf_lanes_rate(const BfLayer *layer, double keys)
 BfSize
 bf_textbook_size(double keys, double error_rate)
 {
-	double hashes = -bf_log(error_rate) / BF_LN2;
+	double hashes = -bf_log(error_rate) / LN2;
 
-	return (BfSize){ceil(keys * hashes / BF_LN2), (uint32_t) fmax(round(hashes), 1)};
+	return (BfSize){ceil(keys * hashes / LN2), (uint32_t) fmax(round(hashes), 1)};
 }
 
 double

@@ -25,4 +25,11 @@ double bf_lanes_rate(const BfLayer *layer, double keys);
 BfSize bf_textbook_size(double keys, double error_rate);
 double bf_textbook_rate(double bits, double hashes, double keys);
 
+/*
+ * The C library's exp() and log() differ between systems in the last digit, which could change a
+ * filter's size, and so its bytes. These use only operations whose rounding IEEE 754 prescribes.
+ */
+double bf_exp(double x); /* x must be between -700 and 700 */
+double bf_log(double x); /* x must be finite and above 0 */
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "catalog/pg_class.h"
 #include "common/string.h"
+#include "formats/format.h"
 #include "utils/lsyscache.h"
 
 /*

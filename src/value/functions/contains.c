@@ -97,7 +97,7 @@ static void
 probe_array(FunctionCallInfo fcinfo, ArrayProbe *state, const int *enough)
 {
 	CallSite *site = call_site(fcinfo, 1, BF_KEY_ARRAY);
-	BfBatchProbe batch = {.reader = &site->reader, .pipeline.work = BF_TEST_STRANGERS};
+	BfBatchProbe batch = {.reader = &site->reader, .pipeline.work = BF_TEST_ABSENT};
 	BfOutcome answer;
 	Datum value;
 

@@ -7,8 +7,7 @@
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
 
-#include "formats/import.h"
-#include "formats/kinds.h"
+#include "formats/format.h"
 #include "value/functions/exchange.h"
 #include "keys/keys.h"
 #include "array_memory.h"

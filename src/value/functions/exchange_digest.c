@@ -9,7 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "formats/digest.h"
+#include "formats/pybloom.h"
 #include "value/functions/exchange.h"
 
 static const struct

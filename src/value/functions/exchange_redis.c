@@ -10,7 +10,7 @@
 #include "utils/tuplestore.h"
 
 #include "core/encoding.h"
-#include "formats/redis_dump.h"
+#include "formats/redis.h"
 #include "value/functions/exchange.h"
 #include "report.h"
 #include "value/value.h"

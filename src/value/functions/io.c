@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "core/encoding.h"
-#include "formats/kinds.h"
+#include "formats/format.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"

@@ -5,10 +5,10 @@
  * chunks cover the layers' arrays as if they were one array, and the iterator of each is the offset
  * of its end plus one.
  */
-#ifndef BF_FORMATS_REDIS_DUMP_H
-#define BF_FORMATS_REDIS_DUMP_H
+#ifndef BF_FORMATS_REDIS_H
+#define BF_FORMATS_REDIS_H
 
-#include "formats/writer.h"
+#include "formats/fields.h"
 
 /* This allows the largest value in chunks of 512 bytes, and is still quick to sort. */
 #define BF_MAX_CHUNKS (1024 * 1024)

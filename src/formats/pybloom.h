@@ -2,8 +2,8 @@
  * The MD5 and SHA digests that pybloom hashes with. This folder depends on no library, so the
  * program supplies them: the extension passes in PostgreSQL's.
  */
-#ifndef BF_FORMATS_DIGEST_H
-#define BF_FORMATS_DIGEST_H
+#ifndef BF_FORMATS_PYBLOOM_H
+#define BF_FORMATS_PYBLOOM_H
 
 #include "core/bytes.h"
 

@@ -2,14 +2,14 @@
  * The type of a Parquet column, as far as a key's bytes depend on it.
  *
  * Parquet hashes a value as it is stored, so a decimal's key depends on its scale and width, and a
- * timestamp's on its unit. A filter remembers those as one number, the detail of its key family.
+ * timestamp's on its unit. A filter remembers those as one number, the detail of the key family
+ * BF_FAMILY_PARQUET. Columns of text, bytes and signed integers need no detail, and have the plain
+ * families instead.
  */
-#ifndef BF_CORE_PARQUET_TYPE_H
-#define BF_CORE_PARQUET_TYPE_H
+#ifndef BF_FORMATS_PARQUET_TYPE_H
+#define BF_FORMATS_PARQUET_TYPE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "core/family.h"
 
 /* The largest decimal that can be probed. 128 bytes hold any number of 300 digits. */
 #define BF_MAX_DECIMAL_SIZE 128
@@ -60,22 +60,65 @@ typedef struct BfParquetType
 } BfParquetType;
 
 /* The detail's first byte is the logical type, the next the size, and the next two the scale. */
-static inline uint64_t
-bf_pack_parquet_type(BfParquetType type)
+static inline BfFamily
+bf_parquet_family(BfParquetLogical logical, int size, int scale)
 {
-	return type.logical | (uint64_t) type.size << 8 | (uint64_t) type.scale << 16;
+	return bf_make_family(BF_FAMILY_PARQUET,
+						  logical | (uint64_t) size << 8 | (uint64_t) scale << 16);
 }
 
-static inline BfParquetType
-bf_unpack_parquet_type(uint64_t detail)
+static inline bool
+bf_is_parquet_family(BfFamily family)
 {
+	return bf_family_number(family) == BF_FAMILY_PARQUET;
+}
+
+/* Every field is zero for another family. */
+static inline BfParquetType
+bf_parquet_type(BfFamily family)
+{
+	uint64_t detail = bf_is_parquet_family(family) ? bf_family_detail(family) : 0;
+
 	return (BfParquetType){(uint8_t) detail, (uint8_t) (detail >> 8), (uint16_t) (detail >> 16)};
 }
 
-/* Whether a stored detail is one that any release has written. */
-bool bf_is_valid_parquet_type(uint64_t detail);
+static inline bool
+bf_is_stand_in_family(BfFamily family)
+{
+	return bf_parquet_type(family).logical == BF_PARQUET_STAND_IN;
+}
 
-/* Returns a valid type's name, as bf_info() shows it. It may be written into the buffer. */
-const char *bf_parquet_type_name(uint64_t detail, char *buffer, size_t room);
+/* Returns the family of the SQL values that match the column, or BF_FAMILY_NONE if none does. */
+static inline BfFamily
+bf_parquet_sql_family(BfFamily family)
+{
+	BfParquetType type = bf_parquet_type(family);
+
+	switch (type.logical)
+	{
+		case BF_PARQUET_UNSIGNED:
+		case BF_PARQUET_INTEGER_DECIMAL:
+		case BF_PARQUET_BYTES_DECIMAL:
+			return BF_FAMILY_NUMBER;
+		case BF_PARQUET_FLOAT:
+			return type.size == 4 ? BF_FAMILY_FLOAT4 : BF_FAMILY_FLOAT8;
+		case BF_PARQUET_UUID:
+			return BF_FAMILY_UUID;
+		case BF_PARQUET_DATE:
+			return BF_FAMILY_DATE;
+		case BF_PARQUET_TIMESTAMP:
+			return BF_FAMILY_TIMESTAMP;
+		case BF_PARQUET_TIMESTAMPTZ:
+			return BF_FAMILY_TIMESTAMPTZ;
+		default:
+			return BF_FAMILY_NONE;
+	}
+}
+
+/* Whether a family of Parquet's has a detail that some release has written. */
+bool bf_is_valid_parquet_family(BfFamily family);
+
+/* Like bf_write_short_family_name(), but a valid family of Parquet's is named for its type. */
+const char *bf_write_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE]);
 
 #endif

@@ -1,5 +1,5 @@
 /* Checks and names the types of Parquet columns. */
-#include "core/parquet_type.h"
+#include "formats/parquet_type.h"
 
 #include <stdio.h>
 
@@ -8,12 +8,12 @@ static const char *const unsupported_names[] = {
 };
 
 bool
-bf_is_valid_parquet_type(uint64_t detail)
+bf_is_valid_parquet_family(BfFamily family)
 {
-	BfParquetType type = bf_unpack_parquet_type(detail);
+	BfParquetType type = bf_parquet_type(family);
 	bool is_word = type.size == 4 || type.size == 8;
 
-	if (detail != bf_pack_parquet_type(type))
+	if (family != bf_parquet_family(type.logical, type.size, type.scale))
 		return false;
 	switch (type.logical)
 	{
@@ -40,9 +40,12 @@ bf_is_valid_parquet_type(uint64_t detail)
 }
 
 const char *
-bf_parquet_type_name(uint64_t detail, char *buffer, size_t room)
+bf_write_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE])
 {
-	BfParquetType type = bf_unpack_parquet_type(detail);
+	BfParquetType type = bf_parquet_type(family);
+
+	if (!bf_is_parquet_family(family))
+		return bf_write_short_family_name(family, buffer);
 
 	switch (type.logical)
 	{
@@ -55,28 +58,31 @@ bf_parquet_type_name(uint64_t detail, char *buffer, size_t room)
 		case BF_PARQUET_DATE:
 			return "date";
 		case BF_PARQUET_TIMESTAMP:
-			(void) snprintf(buffer, room, "timestamp(%d)", type.scale);
+			(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "timestamp(%d)", type.scale);
 			break;
 		case BF_PARQUET_TIMESTAMPTZ:
-			(void) snprintf(buffer, room, "timestamptz(%d)", type.scale);
+			(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "timestamptz(%d)", type.scale);
 			break;
 		case BF_PARQUET_INTEGER_DECIMAL:
-			(void) snprintf(buffer, room, "decimal(scale %d, int%d)", type.scale, type.size * 8);
+			(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "decimal(scale %d, int%d)", type.scale,
+							type.size * 8);
 			break;
 		case BF_PARQUET_BYTES_DECIMAL:
 			if (type.size == 0)
-				(void) snprintf(buffer, room, "decimal(scale %d, bytes)", type.scale);
+				(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "decimal(scale %d, bytes)",
+								type.scale);
 			else
-				(void) snprintf(buffer, room, "decimal(scale %d, %d-byte)", type.scale, type.size);
+				(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "decimal(scale %d, %d-byte)",
+								type.scale, type.size);
 			break;
 		case BF_PARQUET_STAND_IN:
 			if (type.size == 0)
 				return "any";
-			(void) snprintf(buffer, room, "unsupported (%s)",
+			(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "unsupported (%s)",
 							unsupported_names[type.size - BF_PARQUET_UNKNOWN]);
 			break;
 		default:
-			(void) snprintf(buffer, room, "unsupported (%s)",
+			(void) snprintf(buffer, BF_FAMILY_NAME_SIZE, "unsupported (%s)",
 							unsupported_names[type.logical - BF_PARQUET_UNKNOWN]);
 	}
 	return buffer;

@@ -2,9 +2,7 @@
  * Sets and tests keys by double hashing. A key's bits are scattered over the whole array, so each
  * can be a cache miss, and the loops are arranged to let those misses overlap.
  */
-#include "formats/stride.h"
-
-#include "formats/modulus.h"
+#include "formats/hashing.h"
 
 /*
  * A full filter has half of its bits set, so the CPU cannot predict a branch on one bit. We read
@@ -15,34 +13,35 @@
 /* XOR with this turns a bit's position in big-endian words into its position in bytes. */
 #define JAVA_BIT_ORDER 56
 
-/* Calls an inline function with the layer's fold as a constant, to keep that out of its loop. */
-#define WITH_FOLD(layer, function, ...)                                                            \
-	((layer)->derived[BF_DERIVED_RULE] == BF_FOLD_NONE ? function(BF_FOLD_NONE, __VA_ARGS__)       \
-	 : (layer)->derived[BF_DERIVED_RULE] == BF_FOLD_JAVA_MASK                                      \
-		 ? function(BF_FOLD_JAVA_MASK, __VA_ARGS__)                                                \
-	 : (layer)->derived[BF_DERIVED_RULE] == BF_FOLD_JAVA_FLIP64                                    \
-		 ? function(BF_FOLD_JAVA_FLIP64, __VA_ARGS__)                                              \
-		 : function(BF_FOLD_JAVA_FLIP32, __VA_ARGS__))
+/* Calls an inline function with the layer's sign rule as a constant, to keep that out of its loop.
+ */
+#define WITH_RULE(layer, function, ...)                                                            \
+	((layer)->derived[BF_DERIVED_RULE] == BF_SIGN_NONE ? function(BF_SIGN_NONE, __VA_ARGS__)       \
+	 : (layer)->derived[BF_DERIVED_RULE] == BF_SIGN_JAVA_MASK                                      \
+		 ? function(BF_SIGN_JAVA_MASK, __VA_ARGS__)                                                \
+	 : (layer)->derived[BF_DERIVED_RULE] == BF_SIGN_JAVA_FLIP64                                    \
+		 ? function(BF_SIGN_JAVA_FLIP64, __VA_ARGS__)                                              \
+		 : function(BF_SIGN_JAVA_FLIP32, __VA_ARGS__))
 
 void
-bf_stride_prepare(BfLayer *layer, BfFold fold, uint64_t modulus)
+bf_stride_prepare(BfLayer *layer, BfSignRule rule, uint64_t modulus)
 {
 	bf_set_modulus(layer, modulus);
-	layer->derived[BF_DERIVED_RULE] = fold;
+	layer->derived[BF_DERIVED_RULE] = rule;
 }
 
 BF_INLINE uint64_t
-position(BfFold fold, const BfLayer *layer, BfHash hash, uint32_t index)
+position(BfSignRule rule, const BfLayer *layer, BfHash hash, uint32_t index)
 {
 	uint64_t value = hash.first + index * hash.second;
 
-	if (fold == BF_FOLD_NONE)
+	if (rule == BF_SIGN_NONE)
 		return bf_reduce(layer, value);
-	if (fold == BF_FOLD_JAVA_MASK)
+	if (rule == BF_SIGN_JAVA_MASK)
 		value &= INT64_MAX;
 	else
 		value ^= -(value >> 63);
-	return bf_reduce(layer, fold == BF_FOLD_JAVA_FLIP32 ? value >> 32 : value) ^ JAVA_BIT_ORDER;
+	return bf_reduce(layer, rule == BF_SIGN_JAVA_FLIP32 ? value >> 32 : value) ^ JAVA_BIT_ORDER;
 }
 
 BF_INLINE unsigned
@@ -52,7 +51,7 @@ bit_at(const BfLayer *layer, uint64_t bit)
 }
 
 BF_INLINE bool
-test_bits(BfFold fold, const BfLayer *layer, BfHash hash)
+test_bits(BfSignRule rule, const BfLayer *layer, BfHash hash)
 {
 	unsigned found = 1;
 	uint32_t i = 0;
@@ -60,17 +59,17 @@ test_bits(BfFold fold, const BfLayer *layer, BfHash hash)
 	if (layer->hashes > FIRST_PROBES)
 #pragma GCC unroll 4
 		for (; i < FIRST_PROBES; i++)
-			found &= bit_at(layer, position(fold, layer, hash, i));
+			found &= bit_at(layer, position(rule, layer, hash, i));
 	if (!found)
 		return false;
 	for (; i < layer->hashes; i++)
-		found &= bit_at(layer, position(fold, layer, hash, i));
+		found &= bit_at(layer, position(rule, layer, hash, i));
 	return found;
 }
 
 /* Prefetches one bit of the coming key for each bit that it sets or tests of the due one. */
 BF_INLINE bool
-step_bits(BfFold fold, BfWork work, const BfLayer *shared, BfHash due, BfHash coming)
+step_bits(BfSignRule rule, BfWork work, const BfLayer *shared, BfHash due, BfHash coming)
 {
 	/* The compiler must assume that a store to the array changes *shared, so we use a copy. */
 	const BfLayer layer = *shared;
@@ -78,9 +77,9 @@ step_bits(BfFold fold, BfWork work, const BfLayer *shared, BfHash due, BfHash co
 
 	for (uint32_t i = 0; i < layer.hashes; i++)
 	{
-		uint64_t bit = position(fold, &layer, due, i);
+		uint64_t bit = position(rule, &layer, due, i);
 
-		__builtin_prefetch(layer.data + position(fold, &layer, coming, i) / 8);
+		__builtin_prefetch(layer.data + position(rule, &layer, coming, i) / 8);
 		if (work == BF_SET_KEYS)
 			layer.data[bit / 8] |= 1U << (bit % 8);
 		else
@@ -90,16 +89,16 @@ step_bits(BfFold fold, BfWork work, const BfLayer *shared, BfHash due, BfHash co
 }
 
 BF_INLINE void
-prefetch_bits(BfFold fold, const BfLayer *layer, BfHash hash, uint32_t count)
+prefetch_bits(BfSignRule rule, const BfLayer *layer, BfHash hash, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++)
-		__builtin_prefetch(layer->data + position(fold, layer, hash, i) / 8);
+		__builtin_prefetch(layer->data + position(rule, layer, hash, i) / 8);
 }
 
 bool
 bf_stride_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 {
-	return WITH_FOLD(layer, test_bits, layer, key->hash);
+	return WITH_RULE(layer, test_bits, layer, key->hash);
 }
 
 bool
@@ -119,7 +118,7 @@ bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey 
 void
 bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
-	(void) WITH_FOLD(layer, step_bits, BF_SET_KEYS, layer, key->hash, key->hash);
+	(void) WITH_RULE(layer, step_bits, BF_SET_KEYS, layer, key->hash, key->hash);
 }
 
 void
@@ -127,26 +126,26 @@ bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bo
 {
 	uint32_t count = all_cells || layer->hashes < FIRST_PROBES ? layer->hashes : FIRST_PROBES;
 
-	WITH_FOLD(layer, prefetch_bits, layer, hash, count);
+	WITH_RULE(layer, prefetch_bits, layer, hash, count);
 }
 
 static bool
 set_step(const BfFilter *filter, BfHash due, BfHash coming)
 {
-	return WITH_FOLD(filter->layers, step_bits, BF_SET_KEYS, filter->layers, due, coming);
+	return WITH_RULE(filter->layers, step_bits, BF_SET_KEYS, filter->layers, due, coming);
 }
 
 static bool
 member_step(const BfFilter *filter, BfHash due, BfHash coming)
 {
 	const BfLayer *layer = bf_newest_layer(filter);
-	bool found = WITH_FOLD(layer, step_bits, BF_TEST_MEMBERS, layer, due, coming);
+	bool found = WITH_RULE(layer, step_bits, BF_TEST_MEMBERS, layer, due, coming);
 
 	for (int i = filter->layer_count - 2; i >= 0; i--)
 	{
 		layer = &filter->layers[i];
 		bf_stride_prefetch(filter, layer, coming, false);
-		found = found || WITH_FOLD(layer, test_bits, layer, due);
+		found = found || WITH_RULE(layer, test_bits, layer, due);
 	}
 	return found;
 }
