@@ -1,7 +1,7 @@
 # Targets that need no installed extension. docs/development.md describes them.
 
 .PHONY: demo psql bench bench-blacklist test test-unit test-regress test-isolation test-tap \
-	test-sanitized test-generic-wal test-drivers test-examples test-interop fuzz test-cross \
+	test-sanitized test-generic-wal test-drivers test-python test-interop fuzz test-cross \
 	test-upgrade test-all format lint dist
 
 export PG_CONFIG
@@ -66,9 +66,9 @@ test-drivers:
 	@scripts/setup drivers
 	@scripts/run-drivers $(PROVE_FLAGS)
 
-test-examples:
-	@scripts/setup examples
-	@scripts/run-examples $(EXAMPLES)
+test-python:
+	@scripts/setup python
+	@scripts/run-python $(PYTHON_TESTS)
 
 test-interop:
 	@scripts/setup interop

@@ -34,15 +34,33 @@ conda_create() {
 	"$client" create --quiet --yes --override-channels -c conda-forge -p "$@" >&2
 }
 
-# Prints the path of a Python that has mypy, and current versions of the examples' libraries.
-examples_python() (
-	local prefix=$cache/examples
+# conda_environment NAME PACKAGE...: prints the path of an environment that has these packages.
+conda_environment() (
+	local prefix
 
+	# Checkouts share the cache, and their lists of packages may differ.
+	prefix=$cache/$1-$(cksum <<<"${*:2}" | cut -d' ' -f1)
 	lock_cache
 	if [[ ! -f $prefix/complete ]]; then
-		conda_create "$prefix" python=3.12 alembic=1 django=6 mmh3=5 mypy=1 psycopg=3 scrapy=2 \
-			sqlalchemy=2 || exit
+		conda_create "$prefix" "${@:2}" || exit
 		touch "$prefix/complete"
 	fi
-	echo "$prefix/bin/python"
+	echo "$prefix"
 )
+
+# Prints the path of a Python that has mypy, and current versions of the package's libraries.
+current_python() {
+	local prefix
+
+	prefix=$(conda_environment python python=3.12 pip setuptools mypy=1 mmh3=5 psycopg=3 \
+		alembic=1 sqlalchemy=2 django=6 scrapy=2) && echo "$prefix/bin/python"
+}
+
+# mmh3_for PYTHON: prints a directory that holds mmh3 for that Python. Debian 12 has no mmh3.
+mmh3_for() {
+	local prefix version
+
+	version=$("$1" -c 'import sysconfig; print(sysconfig.get_python_version())')
+	prefix=$(conda_environment mmh3 "python=$version" mmh3) &&
+		echo "$prefix/lib/python$version/site-packages"
+}

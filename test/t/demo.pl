@@ -1,5 +1,5 @@
 # The demo, on generated URLs and on the untidy lists that people have.
-# test/examples/test_lists.py tries many more lists, but on one version of PostgreSQL only.
+# test/python/test_lists.py tries many more lists, but on one version of PostgreSQL only.
 use strict;
 use warnings FATAL => 'all';
 

@@ -1,4 +1,4 @@
-"""examples/django_bloomfilter.py, in a project whose models are those of the manual."""
+"""pg_bloomfilter.django, in a project whose models are those of the manual."""
 
 import datetime
 import decimal
@@ -17,8 +17,8 @@ from django.core.management import call_command
 from django.db import DataError, connection, migrations, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Exists, OuterRef, Q
-from django_bloomfilter import EMPTY, BloomAdd, BloomAgg, BloomFilterField
-from django_bloomfilter import BloomStaticAgg, BloomUnion
+from pg_bloomfilter.django import EMPTY, BloomAdd, BloomAgg, BloomFilterField
+from pg_bloomfilter.django import BloomStaticAgg, BloomUnion
 from support import manual, one, use_new_database
 
 MODELS, QUERIES = manual("applications.md", "Django")

@@ -1,4 +1,4 @@
-"""examples/bloomfilter_reader.py must give the server's answers, false positives included."""
+"""The reader must give the server's answers, false positives included."""
 
 import struct
 import unittest
@@ -6,7 +6,7 @@ from datetime import date, datetime, timezone
 from decimal import Decimal
 
 import mmh3
-from bloomfilter_reader import FilterError, read_filter
+from pg_bloomfilter import FilterError, read_filter
 from support import manual, one, use_new_database
 
 # Keys of each type, as the server reads them. psycopg turns them into what an application has.

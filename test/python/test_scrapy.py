@@ -1,4 +1,4 @@
-"""examples/scrapy_bloomfilter.py, in real workers that crawl a site on loopback."""
+"""pg_bloomfilter.scrapy, in real workers that crawl a site on loopback."""
 
 import collections
 import os

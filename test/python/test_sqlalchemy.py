@@ -1,4 +1,4 @@
-"""examples/sqlalchemy_bloomfilter.py, in Core, in the ORM and under Alembic."""
+"""pg_bloomfilter.sqlalchemy, in Core, in the ORM and under Alembic."""
 
 import contextlib
 import datetime
@@ -14,7 +14,7 @@ import alembic.config
 import sqlalchemy as sa
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, declarative_base
-from sqlalchemy_bloomfilter import KEY_FAMILIES, BloomFilter
+from pg_bloomfilter.sqlalchemy import KEY_FAMILIES, BloomFilter
 from support import manual, one, use_new_database
 
 DRIVER = "psycopg2" if sa.__version__.startswith("1.") else "psycopg"
@@ -145,7 +145,7 @@ class SQLAlchemy(unittest.TestCase):
         alembic.command.init(self.alembic, str(project / "migrations"))
         (project / "migrations/env.py").write_text(ALEMBIC_ENVIRONMENT)
         with open(project / "migrations/script.py.mako", "a") as template:
-            template.write("\nimport sqlalchemy_bloomfilter\n")
+            template.write("\nimport pg_bloomfilter.sqlalchemy\n")
 
         types = [BloomFilter(), BloomFilter(1000, 2.5e-7)]
         types += [BloomFilter(100_000, 0.0001, family) for family in KEY_FAMILIES]
