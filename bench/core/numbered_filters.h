@@ -1,6 +1,8 @@
-/* Builds full filters of consecutive numbers, or of keys that are made from them. */
+/* Builds, probes and times filters of consecutive numbers, or of keys that are made from them. */
 #ifndef BF_BENCH_NUMBERED_FILTERS_H
 #define BF_BENCH_NUMBERED_FILTERS_H
+
+#include <time.h>
 
 #include "../../test/unit/static_filters.h"
 #include "core/kinds/native.h"
@@ -78,6 +80,29 @@ make_static(HashNumber hash, uint64_t first, uint64_t count, double rate)
 	free(built);
 	free(hashes);
 	return filter;
+}
+
+BF_INLINE uint64_t
+count_numbers_found(const BfFilter *filter, HashNumber hash, uint64_t first, uint64_t count)
+{
+	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
+	BfOutcome outcome;
+	uint64_t found = 0;
+
+	for (uint64_t i = 0; i < count; i++)
+		found += bf_pipeline_test(&pipeline, filter, hash(first + i), 0, &outcome) && outcome.found;
+	while (bf_pipeline_drain(&pipeline, filter, &outcome))
+		found += outcome.found;
+	return found;
+}
+
+static inline double
+nanoseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double) now.tv_sec * 1e9 + (double) now.tv_nsec;
 }
 
 #endif

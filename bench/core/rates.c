@@ -4,9 +4,6 @@
 #include <stdlib.h>
 
 #include "core/cpu.h"
-#include "core/pipeline.h"
-#include "core/layout/lanes.h"
-#include "core/kinds/native.h"
 #include "numbered_filters.h"
 
 #define URL_PREFIX "https://www.example.com/a/rather/long/path/item?id="
@@ -27,20 +24,6 @@ hash_url(uint64_t number)
 	return bf_native_hash((BfBytes){url, URL_SIZE});
 }
 
-static uint64_t
-count_found(const BfFilter *filter, HashNumber hash, uint64_t first, uint64_t count)
-{
-	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
-	BfOutcome outcome;
-	uint64_t found = 0;
-
-	for (uint64_t i = 0; i < count; i++)
-		found += bf_pipeline_test(&pipeline, filter, hash(first + i), 0, &outcome) && outcome.found;
-	while (bf_pipeline_drain(&pipeline, filter, &outcome))
-		found += outcome.found;
-	return found;
-}
-
 /* Each makes a full filter of the keys from `first` on. */
 typedef BfFilter (*Make)(HashNumber hash, uint64_t first, uint64_t capacity, double rate);
 
@@ -57,8 +40,9 @@ measure(Make make, const char *name, HashNumber hash, uint64_t capacity, double 
 	{
 		BfFilter filter = make(hash, i * capacity, capacity, rate);
 
-		lost += checked - count_found(&filter, hash, i * capacity, checked);
-		false_positives += count_found(&filter, hash, ABSENT + i * probes_each, probes_each);
+		lost += checked - count_numbers_found(&filter, hash, i * capacity, checked);
+		false_positives +=
+			count_numbers_found(&filter, hash, ABSENT + i * probes_each, probes_each);
 		free(filter.layers->data);
 		free(filter.layers);
 	}

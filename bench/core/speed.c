@@ -4,13 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 
 #include "contender.h"
 #include "core/cpu.h"
-#include "core/layout/lanes.h"
-#include "core/kinds/native.h"
-#include "core/pipeline.h"
+#include "numbered_filters.h"
 
 /* A round is short, so it takes many to find one that nothing else on the machine disturbed. */
 #define ROUNDS 9
@@ -82,15 +79,6 @@ count_found(const uint64_t *keys, uint64_t count)
 	while (bf_pipeline_drain(&pipeline, &filter, &outcome))
 		total += outcome.found;
 	return total;
-}
-
-static double
-nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double) now.tv_sec * 1e9 + (double) now.tv_nsec;
 }
 
 typedef struct Result

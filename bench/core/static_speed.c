@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "core/cpu.h"
 #include "numbered_filters.h"
@@ -16,30 +15,12 @@
 #define KEYS_TIMED 1000000
 #define ABSENT UINT64_C(1000000000000)
 
-static double
-nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double) now.tv_sec * 1e9 + (double) now.tv_nsec;
-}
-
 /* Returns the time for one of `count` keys, and aborts if the answers are implausible. */
 static double
 time_probes(const BfFilter *filter, uint64_t first, uint64_t count)
 {
-	BfPipeline pipeline = {.work = BF_TEST_ABSENT};
-	BfOutcome outcome;
-	uint64_t found = 0;
 	double start = nanoseconds();
-
-	for (uint64_t i = 0; i < count; i++)
-		if (bf_pipeline_test(&pipeline, filter, hash_integer(first + i), 0, &outcome))
-			found += outcome.found;
-	while (bf_pipeline_drain(&pipeline, filter, &outcome))
-		found += outcome.found;
-
+	uint64_t found = count_numbers_found(filter, hash_integer, first, count);
 	double time = (nanoseconds() - start) / (double) count;
 
 	if (first < ABSENT ? found != count : found > count / 1000)

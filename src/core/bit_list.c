@@ -6,8 +6,6 @@
 
 /* The most that the test_source() of a kind with BF_CAN_COMPACT reads at once. */
 #define MAX_WINDOW_SIZE 32768
-/* No kind with BF_CAN_LIST_KEYS has more hashes. */
-#define MAX_KEY_BITS 64
 /* We count this many bytes of an array at a time, so that a full one is given up on early. */
 #define COUNTING_STEP 4096
 
@@ -20,14 +18,8 @@ typedef struct GapWriter
 {
 	uint8_t *output; /* NULL to work out the size only */
 	uint64_t size;
-	uint64_t last_bit;
+	uint64_t last_bit; /* -1 before the first */
 } GapWriter;
-
-BF_INLINE GapWriter
-gap_writer(uint8_t *output)
-{
-	return (GapWriter){output, 0, UINT64_MAX};
-}
 
 BF_INLINE void
 put_byte(GapWriter *writer, uint64_t byte)
@@ -141,7 +133,7 @@ finish_list(const BfFilter *model, GapWriter writer)
 BF_INLINE GapWriter
 put_all_bits(const BfFilter *filter, uint8_t *output)
 {
-	GapWriter writer = gap_writer(output);
+	GapWriter writer = {.output = output, .last_bit = UINT64_MAX};
 
 	for (BfSetBits walk = bf_set_bits(filter); bf_next_set_bit(&walk);)
 		put_bit(&writer, walk.bit);
@@ -156,8 +148,7 @@ bf_list_gap_size_if_smaller(const BfFilter *filter)
 
 	if (filter->form == BF_FORM_ARRAYS)
 	{
-		/* Each set bit costs at least a byte, and counting them is much faster than walking them.
-		 */
+		/* Each set bit costs at least a byte, and counting is much faster than walking. */
 		uint64_t count = 0;
 
 		for (uint64_t at = 0; at < array_size; at += COUNTING_STEP)
@@ -182,7 +173,7 @@ bf_list_write(const BfFilter *filter, uint8_t *list)
 uint32_t
 bf_list_write_union(const BfFilter *listed, const uint32_t *bits, size_t count, uint8_t *list)
 {
-	GapWriter writer = gap_writer(list);
+	GapWriter writer = {.output = list, .last_bit = UINT64_MAX};
 	BfSetBits walk = bf_set_bits(listed);
 
 	for (size_t i = 0; i <= count; i++)
@@ -209,7 +200,7 @@ bf_list_write_union(const BfFilter *listed, const uint32_t *bits, size_t count, 
 uint32_t
 bf_list_write_intersection(const BfFilter *listed, const BfFilter *other, uint8_t *list)
 {
-	GapWriter writer = gap_writer(list);
+	GapWriter writer = {.output = list, .last_bit = UINT64_MAX};
 	BfSetBits others = bf_set_bits(other);
 
 	for (BfSetBits walk = bf_set_bits(listed); bf_next_listed_bit(&walk);)
@@ -356,7 +347,7 @@ bf_list_test(const BfFilter *listed, const BfKey *key, BfSource *stored)
 	/* At most one bit in eight of a list is set, so the first bit rejects most absent keys. */
 	if (listed->form == BF_FORM_LIST && bf_kind_has(listed, BF_CAN_LIST_KEYS))
 	{
-		uint32_t bits[MAX_KEY_BITS];
+		uint32_t bits[BF_MAX_KEY_BITS];
 
 		listed->kind->key_bits(listed->layers, key->hash, bits);
 

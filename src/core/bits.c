@@ -131,34 +131,17 @@ count_cells(const uint8_t *cells, size_t size, bool counters)
 	return count + count_bits(&digits[0]) + 2 * count_bits(&digits[1]) + 4 * count_bits(&digits[2]);
 }
 
-#ifdef BF_HAVE_AVX2
-#define AVX2_ONLY(definition) BF_AVX2 definition
-#else
-#define AVX2_ONLY(definition)
-#endif
-
-/* Each public function is one loop, compiled once for each instruction set. */
 #define DEFINE_COMBINE(name, step)                                                                 \
-	static void name##_scalar(uint8_t *into, const uint8_t *from, size_t size)                     \
-	{                                                                                              \
-		combine(into, from, size, step);                                                           \
-	}                                                                                              \
-	AVX2_ONLY(static void name##_avx2(uint8_t *into, const uint8_t *from, size_t size) {           \
-		combine(into, from, size, step);                                                           \
-	})                                                                                             \
+	BF_DEFINE_KERNEL(void, name, (uint8_t * into, const uint8_t *from, size_t size),               \
+					 combine(into, from, size, step))                                              \
 	void name(uint8_t *into, const uint8_t *from, size_t size)                                     \
 	{                                                                                              \
 		BF_KERNEL(name, into, from, size);                                                         \
 	}
 
 #define DEFINE_COUNT(name, counters)                                                               \
-	static uint64_t name##_scalar(const uint8_t *cells, size_t size)                               \
-	{                                                                                              \
-		return count_cells(cells, size, counters);                                                 \
-	}                                                                                              \
-	AVX2_ONLY(static uint64_t name##_avx2(const uint8_t *cells, size_t size) {                     \
-		return count_cells(cells, size, counters);                                                 \
-	})                                                                                             \
+	BF_DEFINE_KERNEL(uint64_t, name, (const uint8_t *cells, size_t size),                          \
+					 return count_cells(cells, size, counters))                                    \
 	uint64_t name(const uint8_t *cells, size_t size)                                               \
 	{                                                                                              \
 		return BF_KERNEL(name, cells, size);                                                       \

@@ -41,6 +41,10 @@ enum CompactOffset
 	AT_GAP_SIZE = 28,
 };
 
+/* The optional parts that follow a compact header, in this order. */
+#define DETAIL_SIZE 8  /* the key family's detail */
+#define GROWTH_SIZE 12 /* an expansion and a key count */
+
 enum LayerOffset
 {
 	AT_LAYER_BITS = 0,
@@ -55,6 +59,22 @@ enum LayerOffset
 _Static_assert(AT_EXTRA + 8 == BF_PREFIX_SIZE, "the prefix ends with its last field");
 _Static_assert(AT_GAP_SIZE + 4 == BF_COMPACT_HEADER_SIZE, "so does a compact header");
 _Static_assert(AT_LAYER_EXTRA + 8 == BF_LAYER_RECORD_SIZE, "so does a layer's record");
+_Static_assert(BF_MAX_VALUE_SIZE * 8 <= UINT32_MAX, "a compact header has 32 bits for the size");
+
+static size_t
+compact_header_size(const BfKind *kind, bool has_detail)
+{
+	return BF_COMPACT_HEADER_SIZE + (has_detail ? DETAIL_SIZE : 0) +
+		   (kind->abilities & BF_COUNTS_KEYS ? GROWTH_SIZE : 0);
+}
+
+/* The size of the filter's header in either version. */
+static size_t
+header_size_as(const BfFilter *filter, bool is_compact)
+{
+	return is_compact ? compact_header_size(filter->kind, bf_family_detail(filter->family) != 0)
+					  : bf_header_size(filter->layer_count);
+}
 
 /* A compact header has no layer record, so the layer's error rate must follow from the filter's. */
 static double
@@ -101,7 +121,7 @@ bf_has_compact_form(const BfFilter *filter)
 size_t
 bf_stored_header_size(const BfFilter *filter)
 {
-	return bf_header_size_as(filter, bf_has_compact_form(filter));
+	return header_size_as(filter, bf_has_compact_form(filter));
 }
 
 BfEncoding
@@ -120,7 +140,7 @@ bf_plan_encoding(const BfFilter *filter, BfEncodingUse use)
 	if (use == BF_FOR_COMPARING)
 		encoding.filter.family = bf_plain_family(encoding.filter.family);
 	encoding.is_compact = use == BF_FOR_WRITING && bf_has_compact_form(filter);
-	encoding.size = bf_header_size_as(&encoding.filter, encoding.is_compact);
+	encoding.size = header_size_as(&encoding.filter, encoding.is_compact);
 	if (encoding.filter.form == BF_FORM_EMPTY)
 		return encoding;
 
@@ -172,7 +192,7 @@ encode_compact_header(const BfFilter *filter, uint32_t gap_size, uint8_t *header
 	{
 		header[AT_FLAGS] |= FLAG_DETAIL;
 		bf_store64(next, bf_family_detail(filter->family));
-		next += BF_DETAIL_SIZE;
+		next += DETAIL_SIZE;
 	}
 	if (bf_kind_has(filter, BF_COUNTS_KEYS))
 	{
@@ -185,7 +205,7 @@ void
 bf_encode_body(const BfEncoding *encoding, uint8_t *body)
 {
 	const BfFilter *filter = &encoding->filter;
-	uint8_t *cells = body + bf_header_size_as(filter, encoding->is_compact);
+	uint8_t *cells = body + header_size_as(filter, encoding->is_compact);
 
 	if (filter->form == BF_FORM_LIST && encoding->gap_size > 0)
 		memcpy(cells, filter->list.bytes, bf_list_size(encoding->gap_size));
@@ -354,7 +374,7 @@ decode_compact_header(BfBytes start, BfKindLookup lookup, BfFilter *filter, BfEr
 
 	if (!bf_kind_has(filter, BF_CAN_COMPACT))
 		return bf_fail(error, BF_BAD_DATA, "a %s filter has no compact form", filter->kind->name);
-	if (start.size < bf_compact_header_size(filter->kind, has_detail))
+	if (start.size < compact_header_size(filter->kind, has_detail))
 		return fail_truncated(error);
 
 	filter->list.gap_size = bf_load32(start.data + AT_GAP_SIZE);
@@ -366,7 +386,7 @@ decode_compact_header(BfBytes start, BfKindLookup lookup, BfFilter *filter, BfEr
 	if (has_detail)
 	{
 		filter->extra = bf_load64(next);
-		next += BF_DETAIL_SIZE;
+		next += DETAIL_SIZE;
 		if (filter->extra == 0)
 			return bf_fail(error, BF_BAD_DATA, "a key family's detail of 0 must be left out");
 		take_detail_from_extra(filter);
@@ -383,12 +403,13 @@ bool
 bf_decode_body_header(BfBytes start, uint64_t body_size, BfKindLookup lookup, BfFilter *filter,
 					  BfError *error)
 {
-	if (!(is_compact(start) ? decode_compact_header : bf_decode_header)(start, lookup, filter,
-																		error) ||
-		!bf_check_size((double) bf_full_size(filter), BF_MAX_VALUE_SIZE, error))
+	bool is_decoded = is_compact(start) ? decode_compact_header(start, lookup, filter, error)
+										: bf_decode_header(start, lookup, filter, error);
+
+	if (!is_decoded || !bf_check_size((double) bf_full_size(filter), BF_MAX_VALUE_SIZE, error))
 		return false;
 
-	uint64_t expected = bf_header_size_as(filter, is_compact(start)) + bf_cells_size(filter);
+	uint64_t expected = header_size_as(filter, is_compact(start)) + bf_cells_size(filter);
 
 	if (body_size < expected)
 		return fail_truncated(error);
@@ -401,7 +422,7 @@ bf_decode_body_header(BfBytes start, uint64_t body_size, BfKindLookup lookup, Bf
 void
 bf_attach_body(BfFilter *filter, BfBytes body)
 {
-	const uint8_t *cells = body.data + bf_header_size_as(filter, is_compact(body));
+	const uint8_t *cells = body.data + header_size_as(filter, is_compact(body));
 
 	if (filter->form == BF_FORM_EMPTY)
 		return;
@@ -442,7 +463,7 @@ bf_reattach_body(BfFilter *filter, BfBytes header, BfBytes body)
 	return true;
 }
 
-/* The order counts char(n) keys as text, also in the fields of a row. */
+/* The order counts char(n) keys as text, so a body that records them does not sort as stored. */
 static bool
 may_record_char_keys(BfBytes body)
 {
@@ -526,7 +547,6 @@ bf_compare_headers(const BfFilter *a, const BfFilter *b)
 	if (a_size != b_size)
 		return a_size < b_size ? -1 : 1;
 
-	/* If the numbers of layers differ, so does the part that both headers have. */
 	for (int i = 0; i < 2; i++)
 	{
 		BfFilter compared = i == 0 ? *a : *b;
@@ -534,6 +554,8 @@ bf_compare_headers(const BfFilter *a, const BfFilter *b)
 		compared.family = bf_plain_family(compared.family);
 		bf_encode_header(&compared, headers[i]);
 	}
+
+	/* The prefix has the number of layers, so headers of two lengths differ within the shorter. */
 	return memcmp(
 		headers[0], headers[1],
 		bf_header_size(a->layer_count < b->layer_count ? a->layer_count : b->layer_count));
@@ -557,7 +579,7 @@ bf_compare_cells(const BfFilter *a, const BfFilter *b)
 	if (a->form == BF_FORM_EMPTY)
 		return 0;
 
-	/* Decoded arrays lie end to end. */
+	/* Decoded arrays lie end to end, so one comparison covers all layers. */
 	if (a->form == BF_FORM_ARRAYS && b->form == BF_FORM_ARRAYS)
 		return memcmp(a->layers->data, b->layers->data, bf_filter_data_size(a));
 	if (a->list.gap_size == b->list.gap_size &&

@@ -19,8 +19,6 @@
 #define BF_PREFIX_SIZE 40
 #define BF_LAYER_RECORD_SIZE 48
 #define BF_COMPACT_HEADER_SIZE 32 /* without its optional parts */
-#define BF_DETAIL_SIZE 8          /* the first optional part: the key family's detail */
-#define BF_GROWTH_SIZE 12         /* the second: an expansion and a key count */
 #define BF_CHECKSUM_SIZE 8
 
 /* The hex form of anything larger than 512 MiB cannot be written, which would break pg_dump. */
@@ -34,21 +32,6 @@ static inline size_t
 bf_header_size(int layer_count)
 {
 	return BF_PREFIX_SIZE + (size_t) layer_count * BF_LAYER_RECORD_SIZE;
-}
-
-static inline size_t
-bf_compact_header_size(const BfKind *kind, bool has_detail)
-{
-	return BF_COMPACT_HEADER_SIZE + (has_detail ? BF_DETAIL_SIZE : 0) +
-		   (kind->abilities & BF_COUNTS_KEYS ? BF_GROWTH_SIZE : 0);
-}
-
-/* The size of the filter's header in either version. */
-static inline size_t
-bf_header_size_as(const BfFilter *filter, bool is_compact)
-{
-	return is_compact ? bf_compact_header_size(filter->kind, bf_family_detail(filter->family) != 0)
-					  : bf_header_size(filter->layer_count);
 }
 
 /* The size of the plain version, once the filter holds a key. */

@@ -78,6 +78,9 @@ bf_make_family(int number, uint64_t detail)
 #define BF_MAX_ROW_FIELDS 8
 #define BF_ROW_FIELD_BITS 7
 
+_Static_assert(BF_FAMILY_COUNT <= 1 << BF_ROW_FIELD_BITS, "every family fits in a row's field");
+_Static_assert(BF_MAX_ROW_FIELDS <= 56 / BF_ROW_FIELD_BITS, "every shape fits in a detail");
+
 /* Returns the family of a field, counted from 0, or BF_FAMILY_NONE past the last one. */
 static inline BfFamily
 bf_row_field(BfFamily row, int field)

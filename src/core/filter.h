@@ -19,6 +19,8 @@
 
 #define BF_MAX_LAYERS 1024
 #define BF_MAX_EXPANSION 32768
+/* No kind with BF_CAN_LIST_KEYS has more hashes. */
+#define BF_MAX_KEY_BITS 64
 /* This limit keeps every sum of layer sizes far from overflow. */
 #define BF_MAX_LAYER_BITS (UINT64_C(1) << 52)
 
@@ -111,8 +113,8 @@ typedef void (*BfCombine)(uint8_t *into, const uint8_t *from, size_t size);
 
 /*
  * What a pipeline does with its keys. There are two kinds of test because they need different
- * memory: finding a member reads all of its cells, while a key that is absent is
- * usually rejected by its first few.
+ * memory: finding a member reads all of its cells, while an absent key is usually rejected by its
+ * first few.
  */
 typedef enum BfWork
 {
@@ -181,6 +183,7 @@ struct BfKind
 	const char *name;
 	unsigned abilities;       /* a set of BfAbility */
 	const char *refusal_hint; /* what to do instead, if the kind cannot add or combine */
+	const char *variant_hint; /* what to do about two filters whose variants differ; may be NULL */
 	int cell_bits;            /* 1, or 4 for counters */
 	/* Another system's kind. Its keys are text, bytea, int4 or int8, even while it is empty. */
 	bool foreign;

@@ -70,11 +70,8 @@ bf_check_mergeable(const BfFilter *a, const BfFilter *b, BfMerge merge, BfError 
 		bf_fail(error, BF_BAD_ARGUMENT,
 				"cannot %s filters with different parameters: (%s) and (%s)", verb,
 				describe(a, first), describe(b, second));
-		if (a->kind->id == BF_KIND_SPARK && b->kind == a->kind && a->variant != b->variant)
-			return bf_hint(
-				error,
-				"In bf_create_for, the format 'spark' makes Spark's version 1 and 'spark_v2' its "
-				"version 2. Or add the keys of one filter to the other, with bf_add_agg(f, key).");
+		if (a->kind == b->kind && a->variant != b->variant && a->kind->variant_hint != NULL)
+			return bf_hint(error, "%s", a->kind->variant_hint);
 
 		/* Other systems' variants, seeds and caps on sizes can differ even for equal requests. */
 		if (a->kind->foreign || b->kind->foreign)

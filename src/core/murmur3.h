@@ -13,6 +13,9 @@ typedef struct BfHash
 	uint64_t second;
 } BfHash;
 
+/* Hashes are copied whole into pages and files, so this layout is part of what is stored. */
+_Static_assert(sizeof(BfHash) == 16 && offsetof(BfHash, second) == 8, "a hash is two bare words");
+
 #define BF_MURMUR3_C1 UINT64_C(0x87c37b91114253d5)
 #define BF_MURMUR3_C2 UINT64_C(0x4cf5ad432745937f)
 

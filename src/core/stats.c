@@ -42,7 +42,8 @@ bf_layer_set_cells(const BfFilter *filter, const BfLayer *layer)
 
 	uint64_t count = filter->kind->count_set(layer->data, bf_layer_size(filter, layer));
 
-	/* Another system may have set the unused bits of the last byte. */
+	/* Another system may have set the unused bits of the last byte, so the count can be too high.
+	 */
 	return count < layer->bits ? count : layer->bits;
 }
 

@@ -4,13 +4,9 @@
  */
 #include "formats/fields.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "core/encoding.h"
 
 bool
 bf_invalid(const BfKind *kind, BfError *error, const char *cause, ...)
@@ -141,31 +137,4 @@ bf_check_counted_layer(const BfFilter *filter, const BfLayer *layer, BfError *er
 		   bf_check_range(filter, "capacity", layer->capacity, 1, BF_MAX_FOREIGN_COUNT - 1,
 						  error) &&
 		   bf_check_range(filter, "item count", layer->count, 0, BF_MAX_FOREIGN_COUNT, error);
-}
-
-bool
-bf_check_new_layer(const BfFilter *filter, double capacity, double error_rate, double bits,
-				   BfError *error)
-{
-	if (error_rate < DBL_MIN)
-		return bf_fail(error, BF_PAST_LIMIT, "error rate %g is too small for a %s filter",
-					   error_rate, filter->kind->name);
-	if (!bf_check_size(ceil(bits / 8), BF_MAX_VALUE_SIZE, error))
-		return false;
-	if (capacity >= (double) BF_MAX_FOREIGN_COUNT)
-		return bf_fail(error, BF_PAST_LIMIT, "capacity %.0f is too large for a %s filter", capacity,
-					   filter->kind->name);
-	return true;
-}
-
-BfFit
-bf_refuse_full(const BfFilter *filter, BfError *error)
-{
-	const BfLayer *layer = bf_newest_layer(filter);
-
-	bf_fail(error, BF_PAST_LIMIT, "%s filter is full", filter->kind->name);
-	bf_detail(error, "It holds %" PRIu64 " keys, has a capacity of %" PRIu64 ", and does not grow.",
-			  layer->count, layer->capacity);
-	bf_hint(error, "Make one with a larger capacity, or with an expansion, by bf_create_for().");
-	return BF_FULL;
 }

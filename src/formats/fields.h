@@ -120,11 +120,4 @@ bool bf_check_bare_array(const BfFilter *filter, uint64_t unit_bits, uint64_t ma
 /* Checks a layer of a format that stores a capacity, a count and an error rate. */
 bool bf_check_counted_layer(const BfFilter *filter, const BfLayer *layer, BfError *error);
 
-/* Checks that a new layer would fit in a value. The arguments are doubles to avoid overflow. */
-bool bf_check_new_layer(const BfFilter *filter, double capacity, double error_rate, double bits,
-						BfError *error);
-
-/* Reports that a filter is full and may not grow. */
-BfFit bf_refuse_full(const BfFilter *filter, BfError *error);
-
 #endif

@@ -1,9 +1,13 @@
 /*
- * Finds a format, and takes the steps of creating, importing and writing a filter that are the same
- * for all. If an import fails, it guesses what the input is: another format, a well-known file
- * type, or encoded text.
+ * Finds a format, and takes the steps of creating, growing, importing and writing a filter that are
+ * the same for all. If an import fails, it guesses what the input is: another format, a well-known
+ * file type, or encoded text.
  */
 #include "formats/format.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
 
 #include "core/encoding.h"
 #include "core/kinds/native.h"
@@ -112,6 +116,33 @@ bf_format_create(const BfFormat *format, const BfForeignRequest *request, BfFilt
 	return bf_check_capacity_and_rate(sized.capacity, sized.error_rate, error) &&
 		   check_expansion(format, sized.expansion, error) && format->size(filter, &sized, error) &&
 		   bf_filter_prepare(filter, error);
+}
+
+bool
+bf_check_new_layer(const BfFilter *filter, double capacity, double error_rate, double bits,
+				   BfError *error)
+{
+	if (error_rate < DBL_MIN)
+		return bf_fail(error, BF_PAST_LIMIT, "error rate %g is too small for a %s filter",
+					   error_rate, filter->kind->name);
+	if (!bf_check_size(ceil(bits / 8), BF_MAX_VALUE_SIZE, error))
+		return false;
+	if (capacity >= (double) BF_MAX_FOREIGN_COUNT)
+		return bf_fail(error, BF_PAST_LIMIT, "capacity %.0f is too large for a %s filter", capacity,
+					   filter->kind->name);
+	return true;
+}
+
+BfFit
+bf_refuse_full(const BfFilter *filter, BfError *error)
+{
+	const BfLayer *layer = bf_newest_layer(filter);
+
+	bf_fail(error, BF_PAST_LIMIT, "%s filter is full", filter->kind->name);
+	bf_detail(error, "It holds %" PRIu64 " keys, has a capacity of %" PRIu64 ", and does not grow.",
+			  layer->count, layer->capacity);
+	bf_hint(error, "Make one with a larger capacity, or with an expansion, by bf_create_for().");
+	return BF_FULL;
 }
 
 static bool

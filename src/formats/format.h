@@ -80,7 +80,16 @@ bool bf_format_import(const BfFormat *format, BfBytes input, BfFilter *filter, B
 /* Writes the origin's bytes and returns their size. With a NULL `output` it only measures. */
 size_t bf_format_write(const BfFormat *format, const BfFilter *filter, uint8_t *output);
 
+/* The rest is for the formats themselves. */
+
 /* Zeroes a filter and its first layer, but keeps the family and the layer list. */
 void bf_format_reset(const BfFormat *format, BfFilter *filter);
+
+/* Checks that a new layer would fit in a value. The arguments are doubles to avoid overflow. */
+bool bf_check_new_layer(const BfFilter *filter, double capacity, double error_rate, double bits,
+						BfError *error);
+
+/* Reports that a filter is full and may not grow. */
+BfFit bf_refuse_full(const BfFilter *filter, BfError *error);
 
 #endif

@@ -13,8 +13,7 @@
 /* XOR with this turns a bit's position in big-endian words into its position in bytes. */
 #define JAVA_BIT_ORDER 56
 
-/* Calls an inline function with the layer's sign rule as a constant, to keep that out of its loop.
- */
+/* A test of the sign rule would slow every loop, so this passes the rule as a constant. */
 #define WITH_RULE(layer, function, ...)                                                            \
 	((layer)->derived[BF_DERIVED_RULE] == BF_SIGN_NONE ? function(BF_SIGN_NONE, __VA_ARGS__)       \
 	 : (layer)->derived[BF_DERIVED_RULE] == BF_SIGN_JAVA_MASK                                      \
@@ -24,7 +23,7 @@
 		 : function(BF_SIGN_JAVA_FLIP32, __VA_ARGS__))
 
 void
-bf_stride_prepare(BfLayer *layer, BfSignRule rule, uint64_t modulus)
+bf_double_hash_prepare(BfLayer *layer, BfSignRule rule, uint64_t modulus)
 {
 	bf_set_modulus(layer, modulus);
 	layer->derived[BF_DERIVED_RULE] = rule;
@@ -96,14 +95,14 @@ prefetch_bits(BfSignRule rule, const BfLayer *layer, BfHash hash, uint32_t count
 }
 
 bool
-bf_stride_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
+bf_double_hash_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 {
 	return WITH_RULE(layer, test_bits, layer, key->hash);
 }
 
 bool
-bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
-					  BfSource *source)
+bf_double_hash_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+						   BfSource *source)
 {
 	for (uint32_t i = 0; i < layer->hashes; i++)
 	{
@@ -116,13 +115,13 @@ bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey 
 }
 
 void
-bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
+bf_double_hash_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
 	(void) WITH_RULE(layer, step_bits, BF_SET_KEYS, layer, key->hash, key->hash);
 }
 
 void
-bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
+bf_double_hash_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells)
 {
 	uint32_t count = all_cells || layer->hashes < FIRST_PROBES ? layer->hashes : FIRST_PROBES;
 
@@ -144,14 +143,14 @@ member_step(const BfFilter *filter, BfHash due, BfHash coming)
 	for (int i = filter->layer_count - 2; i >= 0; i--)
 	{
 		layer = &filter->layers[i];
-		bf_stride_prefetch(filter, layer, coming, false);
+		bf_double_hash_prefetch(filter, layer, coming, false);
 		found = found || WITH_RULE(layer, test_bits, layer, due);
 	}
 	return found;
 }
 
 BfStep
-bf_stride_choose_step(const BfFilter *filter, BfWork work)
+bf_double_hash_choose_step(const BfFilter *filter, BfWork work)
 {
 	return work == BF_SET_KEYS ? set_step : work == BF_TEST_MEMBERS ? member_step : NULL;
 }

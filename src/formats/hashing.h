@@ -25,17 +25,7 @@ bf_integer_of_key(BfBytes key)
 	return key.size == 4 ? (int32_t) bf_load32(key.data) : (int64_t) bf_load64(key.data);
 }
 
-/* The next two functions leave a key as it is unless the filter has integer keys. */
-
-static inline BfBytes
-bf_widened_key(const BfFilter *filter, BfBytes key, uint8_t buffer[BF_INTEGER_KEY_SIZE])
-{
-	if (!bf_has_integer_keys(filter))
-		return key;
-	bf_store64(buffer, bf_integer_of_key(key));
-	return (BfBytes){buffer, 8};
-}
-
+/* Returns the digits of an integer key. Any other key is returned as it is. */
 static inline BfBytes
 bf_decimal_key(const BfFilter *filter, BfBytes key, uint8_t buffer[BF_INTEGER_KEY_SIZE])
 {
@@ -98,26 +88,20 @@ typedef enum BfSignRule
 	BF_SIGN_JAVA_FLIP32, /* the same, for a 32-bit number in the high half */
 } BfSignRule;
 
-/* The sequence a + b, a + 2b, ... in 32-bit arithmetic, for BF_SIGN_JAVA_FLIP32. */
-static inline BfHash
-bf_stride32(uint32_t a, uint32_t b)
-{
-	return (BfHash){(uint64_t) (a + b) << 32, (uint64_t) b << 32};
-}
+void bf_double_hash_prepare(BfLayer *layer, BfSignRule rule, uint64_t modulus);
 
-void bf_stride_prepare(BfLayer *layer, BfSignRule rule, uint64_t modulus);
-
-bool bf_stride_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
-bool bf_stride_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
-						   BfSource *source);
-void bf_stride_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
-void bf_stride_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cells);
-BfStep bf_stride_choose_step(const BfFilter *filter, BfWork work);
+bool bf_double_hash_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
+bool bf_double_hash_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
+								BfSource *source);
+void bf_double_hash_set(const BfFilter *filter, BfLayer *layer, const BfKey *key);
+void bf_double_hash_prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash,
+							 bool all_cells);
+BfStep bf_double_hash_choose_step(const BfFilter *filter, BfWork work);
 
 /* Part of the initializer of a kind that uses double hashing. */
-#define BF_STRIDE_OPERATIONS                                                                       \
-	BF_BIT_CELLS, .current_rate = bf_scattered_rate, .foreign = true, .test = bf_stride_test,      \
-				  .test_source = bf_stride_test_source, .set = bf_stride_set,                      \
-				  .prefetch = bf_stride_prefetch, .choose_step = bf_stride_choose_step
+#define BF_DOUBLE_HASH_OPERATIONS                                                                  \
+	BF_BIT_CELLS, .current_rate = bf_scattered_rate, .foreign = true, .test = bf_double_hash_test, \
+				  .test_source = bf_double_hash_test_source, .set = bf_double_hash_set,            \
+				  .prefetch = bf_double_hash_prefetch, .choose_step = bf_double_hash_choose_step
 
 #endif

@@ -78,12 +78,19 @@ java_write_words(const BfFilter *filter, BfWriter *writer)
 	bf_write_array(writer, filter, filter->layers);
 }
 
+/* The sequence a + b, a + 2b, ... in 32-bit arithmetic, for BF_SIGN_JAVA_FLIP32. */
+BF_INLINE BfHash
+sequence32(uint32_t a, uint32_t b)
+{
+	return (BfHash){(uint64_t) (a + b) << 32, (uint64_t) b << 32};
+}
+
 static bool
 java_prepare(BfFilter *filter, BfSignRule rule, uint32_t max_hashes, BfError *error)
 {
 	if (!bf_check_bare_array(filter, WORD_BITS, MAX_WORDS, max_hashes, error))
 		return false;
-	bf_stride_prepare(filter->layers, rule, filter->layers->bits);
+	bf_double_hash_prepare(filter->layers, rule, filter->layers->bits);
 	return true;
 }
 
@@ -120,7 +127,7 @@ guava_hash(const BfFilter *filter, BfBytes key)
 	BfHash hash = bf_murmur3(key, 0);
 
 	if (filter->variant == STRATEGY_32_BIT)
-		return bf_stride32((uint32_t) hash.first, (uint32_t) (hash.first >> 32));
+		return sequence32((uint32_t) hash.first, (uint32_t) (hash.first >> 32));
 	return hash;
 }
 
@@ -172,7 +179,7 @@ const BfFormat bf_guava_format = {
 			.prepare = guava_prepare,
 			.hash = guava_hash,
 			.infer_request = java_infer_request,
-			BF_STRIDE_OPERATIONS,
+			BF_DOUBLE_HASH_OPERATIONS,
 		},
 	.takes_zero_capacity = true,
 	.size = guava_size,
@@ -223,13 +230,20 @@ spark_murmur(BfBytes key, uint32_t state)
 static BfHash
 spark_hash(const BfFilter *filter, BfBytes key)
 {
-	uint8_t buffer[BF_INTEGER_KEY_SIZE];
-	BfBytes bytes = bf_widened_key(filter, key, buffer);
-	uint32_t a = spark_murmur(bytes, (uint32_t) filter->extra);
-	uint32_t b = spark_murmur(bytes, a);
+	uint8_t widened[sizeof(int64_t)];
+
+	/* Spark hashes every integer as 8 bytes. */
+	if (bf_has_integer_keys(filter))
+	{
+		bf_store64(widened, bf_integer_of_key(key));
+		key = (BfBytes){widened, sizeof(widened)};
+	}
+
+	uint32_t a = spark_murmur(key, (uint32_t) filter->extra);
+	uint32_t b = spark_murmur(key, a);
 
 	if (filter->variant == VERSION_1)
-		return bf_stride32(a, b);
+		return sequence32(a, b);
 
 	int64_t step = (int32_t) b;
 
@@ -290,11 +304,14 @@ const BfFormat bf_spark_format = {
 			.id = BF_KIND_SPARK,
 			.name = "spark",
 			.abilities = BF_CAN_ADD | BF_CAN_COMBINE | BF_CAN_PIPELINE | BF_INFERS_REQUEST,
+			.variant_hint = "In bf_create_for, the format 'spark' makes Spark's version 1 and "
+							"'spark_v2' its version 2. Or add the keys of one filter to the other, "
+							"with bf_add_agg(f, key).",
 			.wide_integers = BF_WIDE_INT8,
 			.prepare = spark_prepare,
 			.hash = spark_hash,
 			.infer_request = java_infer_request,
-			BF_STRIDE_OPERATIONS,
+			BF_DOUBLE_HASH_OPERATIONS,
 		},
 	.size = spark_size,
 	.read = spark_read,

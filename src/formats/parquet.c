@@ -8,8 +8,6 @@
 #include <math.h>
 
 #include "core/encoding.h"
-#include "formats/parquet_type.h"
-#include "formats/fields.h"
 #include "formats/format.h"
 #include "formats/thrift.h"
 #include "formats/xxh.h"
@@ -24,7 +22,7 @@
 /* The hash count is fixed, so it says nothing of the rate. We assume that none is above this. */
 #define LOOSEST_RATE 0.5
 #define MURMUR3_HEADER_SIZE 12
-/* This keeps a damaged header from taking long to skip. */
+/* Unknown fields are skipped, so without this limit a damaged header could take long to read. */
 #define MAX_HEADER_SIZE 65536
 
 /* The header's fields. The last three are Thrift unions, each with only one defined choice. */
@@ -335,20 +333,26 @@ parquet_read(BfFilter *filter, BfReader *reader)
 		   bf_read_array(reader, filter, filter->layers);
 }
 
+/*
+ * Only the size differs from one header to the next, so we spell out the Thrift. A field's first
+ * byte is its type, below the step from the last field's number, which is always 1 here.
+ */
 static void
 parquet_write(const BfFilter *filter, BfWriter *writer)
 {
-	bf_thrift_write_field(writer, BF_THRIFT_I32);
-	bf_thrift_write_size(writer, filter->layers->bits / 8);
+	static const uint8_t first_choice[] = {1 << 4 | BF_THRIFT_STRUCT, 1 << 4 | BF_THRIFT_STRUCT,
+										   BF_THRIFT_STOP, BF_THRIFT_STOP};
+	uint64_t zigzag = 2 * bf_layer_size(filter, filter->layers);
+
+	bf_write_little(writer, 1 << 4 | BF_THRIFT_I32, 1);
+	for (; zigzag >= 0x80; zigzag >>= 7)
+		bf_write_little(writer, zigzag | 0x80, 1);
+	bf_write_little(writer, zigzag, 1);
+
+	/* Each of the other fields is a union that holds an empty structure as its first choice. */
 	for (int id = FIELD_ALGORITHM; id <= FIELD_COMPRESSION; id++)
-	{
-		/* A union that holds an empty structure in its first slot. */
-		bf_thrift_write_field(writer, BF_THRIFT_STRUCT);
-		bf_thrift_write_field(writer, BF_THRIFT_STRUCT);
-		bf_thrift_write_stop(writer);
-		bf_thrift_write_stop(writer);
-	}
-	bf_thrift_write_stop(writer);
+		bf_write_bytes(writer, first_choice, sizeof(first_choice));
+	bf_write_little(writer, BF_THRIFT_STOP, 1);
 	bf_write_array(writer, filter, filter->layers);
 }
 

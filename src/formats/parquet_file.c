@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 
-#include "formats/parquet_type.h"
 #include "formats/format.h"
 #include "formats/parquet.h"
 #include "formats/thrift.h"
@@ -474,7 +473,7 @@ bf_parquet_describe_filter(BfParquetFile *file, BfParquetChunk *chunk, BfFilter 
 	if (!chunk->has_filter)
 		return true;
 
-	/* Otherwise a small file could name one filter many times, and fill the disk with copies. */
+	/* A small file could name one filter many times, and so fill the disk with copies. */
 	file->filter_bytes += length;
 	if (file->filter_bytes > file->footer_offset)
 		return bf_fail(file->error, BF_BAD_DATA, INVALID "its filters overlap");

@@ -12,7 +12,7 @@
 #ifndef BF_FORMATS_PARQUET_FILE_H
 #define BF_FORMATS_PARQUET_FILE_H
 
-#include "formats/parquet_schema.h"
+#include "formats/parquet_type.h"
 
 #define BF_MAX_PARQUET_FOOTER_SIZE ((size_t) 256 * 1024 * 1024)
 /* Columns and groups of columns together. Arrow has the same limit. */

@@ -9,7 +9,7 @@
 #ifndef BF_FORMATS_PARQUET_TYPE_H
 #define BF_FORMATS_PARQUET_TYPE_H
 
-#include "core/family.h"
+#include "formats/fields.h"
 
 /* The largest decimal that can be probed. 128 bytes hold any number of 300 digits. */
 #define BF_MAX_DECIMAL_SIZE 128
@@ -120,5 +120,22 @@ bool bf_is_valid_parquet_family(BfFamily family);
 
 /* Like bf_write_short_family_name(), but a valid family of Parquet's is named for its type. */
 const char *bf_write_family_name(BfFamily family, char buffer[BF_FAMILY_NAME_SIZE]);
+
+/* The physical type of an element that is a group of columns. */
+#define BF_PARQUET_GROUP (-1)
+
+/* One element of a file's schema: a column, or a group of them. */
+typedef struct BfParquetElement
+{
+	BfBytes name;     /* points into the footer, and need not be valid UTF-8 */
+	int64_t physical; /* Parquet's number for it, or BF_PARQUET_GROUP */
+	int64_t children;
+	BfFamily family; /* a type that we do not understand gets an unsupported one */
+	bool is_integer; /* whether a value is stored as one, as dates and some decimals are too */
+	bool is_always_null;
+} BfParquetElement;
+
+/* Reads a SchemaElement structure. The caller must check reader->failed. */
+BfParquetElement bf_parquet_read_element(BfReader *reader);
 
 #endif

@@ -39,15 +39,12 @@ typedef struct Hasher
 	BfDigest digest;
 } Hasher;
 
-/* Iterates over the bits of one key in one layer. Digests are computed as they are needed. */
-typedef struct Positions
+typedef enum Action
 {
-	const BfLayer *layer;
-	BfBytes key;
-	bool printed;
-	uint32_t slice;
-	uint8_t block[BF_MAX_DIGEST_SIZE];
-} Positions;
+	SET_BITS,
+	TEST_AS_ADDED, /* tests the bits that an add would set */
+	TEST_RAW,      /* tests those of a bytea key's own bytes, and not of its printed form */
+} Action;
 
 /* Returns how many bytes of a digest are used to pick one bit. */
 static size_t
@@ -149,10 +146,7 @@ update_printed(Hasher *hasher, BfBytes key)
 	update(hasher, text, size);
 }
 
-/*
- * The salt of a block is the digest of its number. Most layers need only block 0, so that salt is
- * cached.
- */
+/* A block's salt is the digest of its number. Most layers need only block 0, so that is cached. */
 static void
 make_salt(Hasher *hasher, BfDigest digest, uint32_t block, uint8_t *salt)
 {
@@ -176,8 +170,9 @@ make_salt(Hasher *hasher, BfDigest digest, uint32_t block, uint8_t *salt)
 	}
 }
 
+/* Writes one block of the numbers that pick a key's bits. */
 static void
-fill_block(Positions *positions, BfDigest digest, uint32_t block)
+hash_block(BfDigest digest, uint32_t block, BfBytes key, bool is_printed, uint8_t *numbers)
 {
 	Hasher hasher;
 	uint8_t salt[BF_MAX_DIGEST_SIZE];
@@ -185,75 +180,58 @@ fill_block(Positions *positions, BfDigest digest, uint32_t block)
 	make_salt(&hasher, digest, block, salt);
 	begin(&hasher, digest);
 	update(&hasher, salt, digest_sizes[digest]);
-	if (positions->printed)
-		update_printed(&hasher, positions->key);
+	if (is_printed)
+		update_printed(&hasher, key);
 	else
-		update(&hasher, positions->key.data, positions->key.size);
-	finish(&hasher, positions->block);
+		update(&hasher, key.data, key.size);
+	finish(&hasher, numbers);
 }
 
+/*
+ * Applies the action to the key's bit in each slice. A test returns whether all are set. `source`
+ * is NULL for a layer in memory.
+ */
 static bool
-next_position(Positions *positions, uint64_t *bit)
+visit(Action action, const BfFilter *filter, const BfLayer *layer, BfBytes key, BfSource *source)
 {
-	const BfLayer *layer = positions->layer;
-	size_t width = width_for(layer->derived[BF_DERIVED_MODULUS]);
-	/* Only SHA-512, the largest digest, ever needs a second block. */
-	size_t offset = positions->slice * width % BF_MAX_DIGEST_SIZE;
-	const uint8_t *from = positions->block + offset;
+	uint64_t slice_bits = layer->derived[BF_DERIVED_MODULUS];
+	size_t width = width_for(slice_bits);
+	bool is_printed = filter->family == BF_FAMILY_BYTEA && action != TEST_RAW;
+	uint8_t digits[BF_INTEGER_KEY_SIZE];
+	uint8_t numbers[BF_MAX_DIGEST_SIZE];
 
-	if (positions->slice == layer->hashes)
-		return false;
-	if (offset == 0)
-		fill_block(positions, layer->derived[BF_DERIVED_RULE],
-				   positions->slice * width / BF_MAX_DIGEST_SIZE);
-
-	uint64_t number = width == 2 ? bf_load16(from) : width == 4 ? bf_load32(from) : bf_load64(from);
-
-	*bit = positions->slice++ * layer->derived[BF_DERIVED_MODULUS] + bf_reduce(layer, number);
-	return true;
-}
-
-/* Starts an iteration over the bits that an add sets. */
-static Positions
-positions_of(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
-			 uint8_t buffer[BF_INTEGER_KEY_SIZE])
-{
-	return (Positions){
-		.layer = layer,
-		.key = bf_decimal_key(filter, key->bytes, buffer),
-		.printed = filter->family == BF_FAMILY_BYTEA,
-	};
-}
-
-static bool
-all_set(Positions positions, BfSource *source)
-{
-	const BfLayer *layer = positions.layer;
-
-	for (uint64_t bit; next_position(&positions, &bit);)
+	key = bf_decimal_key(filter, key, digits);
+	for (uint32_t slice = 0; slice < layer->hashes; slice++)
 	{
-		uint8_t byte = source ? *source->read(source, layer, bit / 8, 1) : layer->data[bit / 8];
+		/* Only SHA-512, the largest digest, ever needs a second block. */
+		const uint8_t *from = numbers + slice * width % BF_MAX_DIGEST_SIZE;
 
-		if (!(byte >> (bit % 8) & 1))
+		if (from == numbers)
+			hash_block(layer->derived[BF_DERIVED_RULE], slice * width / BF_MAX_DIGEST_SIZE, key,
+					   is_printed, numbers);
+
+		uint64_t number = width == 2   ? bf_load16(from)
+						  : width == 4 ? bf_load32(from)
+									   : bf_load64(from);
+		uint64_t bit = slice * slice_bits + bf_reduce(layer, number);
+		const uint8_t *byte =
+			source ? source->read(source, layer, bit / 8, 1) : layer->data + bit / 8;
+
+		if (action == SET_BITS)
+			layer->data[bit / 8] |= 1U << (bit % 8);
+		else if (!(*byte >> (bit % 8) & 1))
 			return false;
 	}
 	return true;
 }
 
-/* `source` is NULL for a layer in memory. */
 static bool
 pybloom_test_source(const BfFilter *filter, const BfLayer *layer, const BfKey *key,
 					BfSource *source)
 {
-	uint8_t buffer[BF_INTEGER_KEY_SIZE];
-	Positions positions = positions_of(filter, layer, key, buffer);
-
-	if (all_set(positions, source))
-		return true;
-	if (!positions.printed)
-		return false;
-	positions.printed = false;
-	return all_set(positions, source);
+	return visit(TEST_AS_ADDED, filter, layer, key->bytes, source) ||
+		   (filter->family == BF_FAMILY_BYTEA &&
+			visit(TEST_RAW, filter, layer, key->bytes, source));
 }
 
 static bool
@@ -265,19 +243,13 @@ pybloom_test(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 static bool
 pybloom_is_set(const BfFilter *filter, const BfLayer *layer, const BfKey *key)
 {
-	uint8_t buffer[BF_INTEGER_KEY_SIZE];
-
-	return all_set(positions_of(filter, layer, key, buffer), NULL);
+	return visit(TEST_AS_ADDED, filter, layer, key->bytes, NULL);
 }
 
 static void
 pybloom_set(const BfFilter *filter, BfLayer *layer, const BfKey *key)
 {
-	uint8_t buffer[BF_INTEGER_KEY_SIZE];
-	Positions positions = positions_of(filter, layer, key, buffer);
-
-	for (uint64_t bit; next_position(&positions, &bit);)
-		layer->data[bit / 8] |= 1U << (bit % 8);
+	visit(SET_BITS, filter, layer, key->bytes, NULL);
 }
 
 /*
@@ -403,7 +375,7 @@ bf_pybloom_versions_differ(const BfFilter *filter)
 static BfFit
 pybloom_check_fit(const BfFilter *filter, BfLayer *next, BfError *error)
 {
-	/* A plain filter takes one key more than its capacity. */
+	/* pybloom refuses a key only once the count is past the capacity, so it takes one more. */
 	if (filter->expansion == 0)
 		return filter->layers->count <= filter->capacity ? BF_FITS : bf_refuse_full(filter, error);
 	if (filter->layer_count > 0 &&
@@ -421,9 +393,7 @@ pybloom_size(BfFilter *filter, const BfForeignRequest *request, BfError *error)
 		return size_layer(filter, (double) request->capacity, request->error_rate, filter->layers,
 						  error);
 
-	/*
-	 * The first layer is made by the first add. We size it now only to refuse a bad request early.
-	 */
+	/* The first add makes the first layer. We size it now only to refuse a bad request early. */
 	filter->expansion = request->expansion;
 	filter->extra = bf_double_to_bits(DEFAULT_RATIO);
 	filter->layer_count = 0;

@@ -22,7 +22,7 @@
 #define FLAG_NON_SCALING 8
 #define ALL_FLAGS 15
 
-/* RedisBloom's shortened constants. Exact ones would change the header's bytes. */
+/* RedisBloom shortens these constants and stores what it computes from them, so we must too. */
 #define LN2 0.693147180559945
 #define LN2_SQUARED 0.480453013918201
 
@@ -92,9 +92,7 @@ typedef struct HeaderForm
  */
 static const HeaderForm header_forms[] = {{20, 53, true, 8}, {20, 49, true, 4}, {16, 49, false, 4}};
 
-/*
- * Derives the filter's capacity, error rate and expansion from the fields that RedisBloom stores.
- */
+/* RedisBloom stores no capacity or error rate for the whole filter, so we derive them. */
 static void
 summarize(BfFilter *filter)
 {
@@ -132,8 +130,8 @@ prepare_layer(const BfFilter *filter, BfLayer *layer, BfError *error)
 		return bf_invalid(filter->kind, error, "a layer of %" PRIu64 " bits has a modulus of 2^%u",
 						  layer->bits, (unsigned) layer->variant);
 
-	bf_stride_prepare(layer, BF_SIGN_NONE,
-					  layer->variant > 0 ? UINT64_C(1) << layer->variant : layer->bits);
+	bf_double_hash_prepare(layer, BF_SIGN_NONE,
+						   layer->variant > 0 ? UINT64_C(1) << layer->variant : layer->bits);
 	return true;
 }
 
@@ -334,9 +332,9 @@ const BfFormat bf_redis_format = {
 			.wide_integers = BF_WIDE_DECIMAL,
 			.prepare = redis_prepare,
 			.hash = redis_hash,
-			.is_set = bf_stride_test,
+			.is_set = bf_double_hash_test,
 			.check_fit = redis_check_fit,
-			BF_STRIDE_OPERATIONS,
+			BF_DOUBLE_HASH_OPERATIONS,
 		},
 	.can_grow = true,
 	.size = redis_size,

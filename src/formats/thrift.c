@@ -1,7 +1,7 @@
 /* Thrift's compact encoding. Fields that we do not know are skipped, as Thrift requires. */
 #include "formats/thrift.h"
 
-/* This keeps a damaged structure from using much stack while it is skipped. */
+/* Skipping is recursive, so without this limit a damaged structure could exhaust the stack. */
 #define MAX_DEPTH 16
 
 #define LONG_LIST 15
@@ -176,26 +176,4 @@ void
 bf_thrift_skip_field(BfReader *reader, BfThriftField field)
 {
 	skip_field(reader, field, 0);
-}
-
-void
-bf_thrift_write_field(BfWriter *writer, BfThriftType type)
-{
-	bf_write_little(writer, 1 << 4 | type, 1);
-}
-
-void
-bf_thrift_write_stop(BfWriter *writer)
-{
-	bf_write_little(writer, BF_THRIFT_STOP, 1);
-}
-
-void
-bf_thrift_write_size(BfWriter *writer, uint64_t size)
-{
-	uint64_t zigzag = size * 2;
-
-	for (; zigzag >= 0x80; zigzag >>= 7)
-		bf_write_little(writer, zigzag | 0x80, 1);
-	bf_write_little(writer, zigzag, 1);
 }

@@ -1,4 +1,4 @@
-/* Reads and writes the part of Thrift's compact encoding that Parquet's headers and footers use. */
+/* Reads the part of Thrift's compact encoding that Parquet's headers and footers use. */
 #ifndef BF_FORMATS_THRIFT_H
 #define BF_FORMATS_THRIFT_H
 
@@ -46,10 +46,5 @@ BfBytes bf_thrift_binary_field(BfReader *reader, BfThriftField field);
 
 /* Begins a list of elements of this type. Returns their number, which may be any at all. */
 uint64_t bf_thrift_list_field(BfReader *reader, BfThriftField field, BfThriftType type);
-
-/* Begins the field whose id is one more than the last. */
-void bf_thrift_write_field(BfWriter *writer, BfThriftType type);
-void bf_thrift_write_stop(BfWriter *writer);
-void bf_thrift_write_size(BfWriter *writer, uint64_t size);
 
 #endif

@@ -55,4 +55,4 @@ $(BUILD)/%.o: %.c
 	$(COMPILE) -o $@ $<
 
 .SECONDARY:
--include $(wildcard $(BUILD)/*/*/*.d)
+-include $(wildcard $(LIBRARY:.o=.d) $(BUILD)/test/fuzz/*.d)

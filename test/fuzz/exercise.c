@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "../unit/owned.h"
+#include "../unit/foreign_filters.h"
 #include "../unit/stand_in_digest.h"
 #include "core/cpu.h"
 #include "core/pipeline.h"

@@ -1,5 +1,5 @@
 /* The rows of a named filter, which anyone who may insert can forge, and its header page. */
-#include "../unit/owned.h"
+#include "../unit/foreign_filters.h"
 #include "core/stats.h"
 #include "exercise.h"
 #include "named/layers/growth.h"

@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "../unit/owned.h"
+#include "../unit/foreign_filters.h"
 #include "../unit/static_filters.h"
 #include "core/cpu.h"
 #include "core/layout/ribbon.h"

@@ -1,5 +1,5 @@
 /* The validator behind text input, binary input and the cast from bytea, for every kind. */
-#include "../unit/owned.h"
+#include "../unit/foreign_filters.h"
 #include "exercise.h"
 
 static void

@@ -1,5 +1,5 @@
 /* One importer, named by FORMAT. The first byte of an input picks the key type. */
-#include "../unit/owned.h"
+#include "../unit/foreign_filters.h"
 #include "exercise.h"
 
 #ifndef FORMAT

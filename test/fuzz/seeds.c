@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "../unit/owned.h"
+#include "../unit/foreign_filters.h"
 #include "../unit/stand_in_digest.h"
 #include "../unit/static_filters.h"
 #include "core/kinds/native.h"

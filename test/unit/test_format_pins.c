@@ -6,7 +6,7 @@
 
 #include "check.h"
 #include "formats/hashing.h"
-#include "owned.h"
+#include "foreign_filters.h"
 #include "stand_in_digest.h"
 
 #define KEY_COUNT 200

@@ -3,7 +3,7 @@
 
 #include "check.h"
 #include "formats/pybloom.h"
-#include "owned.h"
+#include "foreign_filters.h"
 
 #define VECTOR_COUNT 50
 #define MAX_FILE_SIZE (1 << 20)

@@ -5,7 +5,7 @@
 #include "check.h"
 #include "core/kinds/native.h"
 #include "core/stats.h"
-#include "owned.h"
+#include "foreign_filters.h"
 #include "stand_in_digest.h"
 
 /* About how many cells are set for each capacity and rate, over all its trials. */

@@ -36,7 +36,7 @@ locate(const BfLayer *layer, BfHash hash)
 	return (Run){run.block * size, size, run.offset * COUNTER_BITS};
 }
 
-/* Fetches only into the second-level cache. The first cannot wait for this many lines at once. */
+/* The first-level cache cannot wait for this many lines at once, so this fills the second. */
 BF_INLINE void
 prefetch_lane(const uint8_t *lanes, size_t lane)
 {

@@ -66,9 +66,7 @@ bf_native_init(BfFilter *filter, const BfKind *kind, const BfRequest *request, d
 	if (!bf_check_capacity_and_rate(request->capacity, request->error_rate, error))
 		return false;
 
-	/*
-	 * We check the size before the rate, so that an absurd request is told how large it would be.
-	 */
+	/* An absurd request is best told how large it would be, so the size is checked first. */
 	BfSize size = request->error_rate >= BF_MIN_ERROR_RATE
 					  ? bf_lanes_size(first_keys, first_rate)
 					  : bf_textbook_size(first_keys, request->error_rate);
@@ -139,6 +137,8 @@ bf_fixed_init(BfFilter *filter, const BfRequest *request, BfError *error)
 	return bf_native_init(filter, &bf_fixed_kind, request, request->error_rate,
 						  (double) request->capacity, error);
 }
+
+_Static_assert(BF_MAX_LANES <= BF_MAX_KEY_BITS, "key_bits() gives one bit for each lane");
 
 static void
 key_bits(const BfLayer *layer, BfHash hash, uint32_t *bits)

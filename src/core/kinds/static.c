@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/encoding.h"
 #include "core/layout/ribbon.h"
 
 /* Every key has at least one bit, so a higher rate is served with this one. */
@@ -156,12 +157,14 @@ prefetch_window(const BfLayer *layer, BfWindow window)
 /*
  * Finding a window takes as long as testing it, so the pipeline finds it only once, and keeps each
  * key's window in place of its hash. The first half is the coefficients, and the second has these
- * fields. An offset fits, because a value is smaller than 2^29 bytes.
+ * fields, above the bits of the fingerprint.
  */
 #define MAX_PACKED_COLUMNS 30
 #define PACKED_NARROW_AT 30
 #define PACKED_SHIFT_AT 31
 #define PACKED_OFFSET_AT 35
+
+_Static_assert(BF_MAX_VALUE_SIZE >> (64 - PACKED_OFFSET_AT) == 0, "any offset in a value fits");
 
 BF_INLINE BfHash
 pack(const BfLayer *layer, BfWindow window, BfHash hash)
@@ -192,7 +195,7 @@ locate(const BfLayer *layer, BfHash due, BfHash coming)
 	return pack(layer, window, due);
 }
 
-/* Tells the compiler that the kernel needs no loop. */
+/* The compiler drops the kernel's loop if it knows that the columns fit in one vector. */
 BF_INLINE BfWindow
 in_one_vector(BfWindow window)
 {
@@ -233,12 +236,7 @@ in_one_vector(BfWindow window)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_TESTS(, scalar)
-#ifdef BF_HAVE_AVX2
-DEFINE_TESTS(BF_AVX2, avx2)
-#define CHOOSE(name) (bf_use_avx2 ? name##_avx2 : name##_scalar)
-#else
-#define CHOOSE(name) name##_scalar
-#endif
+BF_IF_AVX2(DEFINE_TESTS(BF_AVX2, avx2))
 
 static bool
 contains(const BfFilter *filter, BfBytes key)
@@ -280,7 +278,7 @@ prefetch(const BfFilter *filter, const BfLayer *layer, BfHash hash, bool all_cel
 static BfLocate
 choose_locate(const BfFilter *filter)
 {
-	return bf_wide_columns(filter->layers) <= MAX_PACKED_COLUMNS ? CHOOSE(locate) : NULL;
+	return bf_wide_columns(filter->layers) <= MAX_PACKED_COLUMNS ? BF_KERNEL_ADDRESS(locate) : NULL;
 }
 
 static BfStep
@@ -288,8 +286,8 @@ choose_step(const BfFilter *filter, BfWork work)
 {
 	/* The usual error rates need only one vector, and so get a step without a loop. */
 	if (bf_wide_columns(filter->layers) <= BF_VECTOR_COLUMNS)
-		return CHOOSE(short_step);
-	return bf_wide_columns(filter->layers) <= MAX_PACKED_COLUMNS ? CHOOSE(step) : NULL;
+		return BF_KERNEL_ADDRESS(short_step);
+	return bf_wide_columns(filter->layers) <= MAX_PACKED_COLUMNS ? BF_KERNEL_ADDRESS(step) : NULL;
 }
 
 /*
@@ -361,7 +359,7 @@ prepare(BfFilter *filter, BfError *error)
 	return prepare_slots(layer, error);
 }
 
-/* This is exact, and does not depend on which bits are set. */
+/* An absent key matches a bucket of c columns with chance 2^-c, whichever bits are set. */
 static double
 current_rate(const BfLayer *layer, uint64_t set_cells)
 {

@@ -25,7 +25,6 @@ double bf_static_least_size(double keys, double error_rate);
  * can make a bucket as large as they like. So the caller lends the builder two functions, one to
  * get memory and one to let the work be cancelled. Neither has to return.
  */
-
 typedef struct BfBuildHost
 {
 	void *(*resize)(void *memory, size_t size); /* like realloc(), but never returns NULL */
@@ -58,8 +57,10 @@ typedef struct BfStaticBuilder
  */
 bool bf_static_begin(BfStaticBuilder *builder, BfFilter *filter, BfBuildHost host, BfError *error);
 
-/* Takes the next few hashes. All must be distinct, and come in the order of their buckets, as
- * sorted hashes do. */
+/*
+ * Takes the next few hashes. All must be distinct, and come in the order of their buckets, as
+ * sorted hashes do.
+ */
 bool bf_static_add(BfStaticBuilder *builder, const BfHash *hashes, size_t count, BfError *error);
 
 /* Completes and prepares the filter, whose array then lies in builder->output. */

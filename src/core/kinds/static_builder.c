@@ -147,11 +147,8 @@ add_equations(System system, const BfHash *hashes, size_t count)
 	return true;
 }
 
-static bool
-add_scalar(const System *system, const BfHash *hashes, size_t count)
-{
-	return add_equations(*system, hashes, count);
-}
+BF_DEFINE_KERNEL(bool, add, (const System *system, const BfHash *hashes, size_t count),
+				 return add_equations(*system, hashes, count))
 
 /*
  * Writes the solution into tiles whose bits are still zero. `first_slot` says how many slots of the
@@ -188,12 +185,6 @@ write_scalar(const System *system, uint8_t *tiles, uint32_t first_slot)
 }
 
 #ifdef BF_HAVE_AVX2
-BF_AVX2 static bool
-add_avx2(const System *system, const BfHash *hashes, size_t count)
-{
-	return add_equations(*system, hashes, count);
-}
-
 /* Works out 16 columns, from `first_column` on. It keeps the five tiles of a row in registers. */
 BF_AVX2 static void
 write_columns_avx2(const System *system, uint8_t *tiles, uint32_t first_slot, uint32_t first_column)
@@ -328,7 +319,7 @@ try_to_solve(BfStaticBuilder *builder, System *system)
 
 	system->rows = memset(reserve(builder, &builder->rows, size), 0, size);
 
-	/* The shortcut cannot be cancelled, so a large bucket goes without it. */
+	/* has_crowded_stretch() cannot be cancelled, so a large bucket goes without it. */
 	if (builder->hash_count < LARGE_BUCKET_KEYS &&
 		has_crowded_stretch(system, hashes, builder->hash_count))
 		return false;

@@ -39,7 +39,7 @@ NAMED(set_one)(uint8_t *run, uint32_t lanes, BfHash hash)
 	NAMED(set_run)(run, lanes, hash);
 }
 
-/* This is kept out of line, so that the code for absent keys stays short. */
+/* Absent keys seldom get this far, so it is kept out of line to keep their code short. */
 TARGET static __attribute__((noinline)) bool
 NAMED(test_all)(const uint8_t *run, uint32_t lanes, BfHash hash)
 {
@@ -121,7 +121,7 @@ NAMED(layer_step)(BfWork work, const BfLayer *layer, uint32_t lanes, BfHash due,
 	return false;
 }
 
-/* Most members are in the newest layer, which is the largest. */
+/* Most members are in the newest layer, so the older ones are tested as for an absent key. */
 TARGET BF_INLINE bool
 NAMED(filter_step)(BfWork work, const BfFilter *filter, BfHash due, BfHash coming)
 {

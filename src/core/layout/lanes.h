@@ -18,6 +18,7 @@
 #define BF_WORD_SIZE 8
 #define BF_LANE_SIZE 16
 #define BF_LANE_BITS 128
+/* A layer does not store its blocks' size, but derives it from this, so this can never change. */
 #define BF_MAX_BLOCK_WORDS 1020
 #define BF_MAX_BLOCK_SIZE ((size_t) BF_MAX_BLOCK_WORDS * BF_WORD_SIZE)
 #define BF_MAX_LANES 64
@@ -125,7 +126,7 @@ void bf_block_set(const BfLayer *layer, uint8_t *block, BfHash hash);
 BF_INLINE void
 bf_block_prefetch(const BfLayer *layer, const uint8_t *block, uint32_t offset, bool all_cells)
 {
-	/* The rare part that wraps is left to miss. */
+	/* Few runs wrap, so we do not fetch the part of one that lies at the start of the block. */
 	bf_prefetch_bytes(block + offset,
 					  all_cells ? bf_run_size(layer) : BF_FIRST_LANES * BF_LANE_SIZE);
 }

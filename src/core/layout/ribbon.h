@@ -86,8 +86,7 @@ bf_equation(BfHash hash, uint64_t slots)
 		(unsigned __int128) (hash.first ^ seed) * (hash.second ^ bf_rotate_left(seed, 32));
 	uint64_t mixed = (uint64_t) product ^ (uint64_t) (product >> 64);
 
-	/* Centering the slots on an even draw gives those at the two ends as many keys as the others.
-	 */
+	/* An even choice of the start would starve the slots at both ends, so we choose the middle. */
 	uint64_t middle = bf_multiply_high(mixed, slots);
 	uint64_t start = middle < BF_RIBBON_WIDTH / 2 ? 0 : middle - BF_RIBBON_WIDTH / 2;
 	uint64_t last_start = slots - BF_RIBBON_WIDTH;
@@ -150,7 +149,7 @@ bf_last_coefficients(uint64_t coefficients, uint32_t shift)
 /* Multiplying by this moves bits 0, 16, 32 and 48 to bits 48 to 51. */
 #define BF_GATHER_WORDS UINT64_C(0x0001000200040008)
 
-/* It stops at the first four columns that differ, which rejects 15 of 16 absent keys. */
+/* Four columns reject 15 of 16 absent keys, so this stops at the first four that differ. */
 BF_INLINE bool
 bf_window_matches_scalar(const uint8_t *tiles, BfWindow window, uint64_t fingerprint)
 {

@@ -124,9 +124,7 @@ last_point_within(uint32_t hashes, Point limit)
 	return point_at(hashes, low);
 }
 
-/*
- * The highest density that keeps the rate. It is cached, because an aggregate asks for every group.
- */
+/* The highest density that keeps the rate. An aggregate asks for every group, so it is cached. */
 static double
 keys_per_word(uint32_t hashes, double error_rate)
 {
@@ -166,7 +164,7 @@ bf_lanes_size(double keys, double error_rate)
 		best_hashes = hashes;
 	}
 
-	/* Round up, so that all blocks have the same size. */
+	/* All blocks of a layer have one size, so the words are rounded up to a multiple of them. */
 	double blocks = ceil(best_words / BF_MAX_BLOCK_WORDS);
 
 	return (BfSize){blocks * ceil(best_words / blocks) * 64, best_hashes};

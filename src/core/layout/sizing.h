@@ -13,9 +13,7 @@ typedef struct BfSize
 	uint32_t hashes;
 } BfSize;
 
-/*
- * The smallest layer that keeps the rate with this many keys. Every machine gives the same answer.
- */
+/* The smallest layer that keeps the rate with this many keys. It is the same on every machine. */
 BfSize bf_lanes_size(double keys, double error_rate);
 
 /* The expected rate of a layer that holds this many keys. */

@@ -1,9 +1,9 @@
 /*
- * Plays the part of src/pg for tests of the formats: it owns the arrays, grows a filter and
+ * Plays the part of src/value for tests of the formats: it owns the arrays, grows a filter and
  * collects an export. Each array is allocated at its exact size, so sanitizers see any overrun.
  */
-#ifndef BF_OWNED_H
-#define BF_OWNED_H
+#ifndef BF_TEST_FOREIGN_FILTERS_H
+#define BF_TEST_FOREIGN_FILTERS_H
 
 #include "formats/format.h"
 #include "formats/redis.h"
