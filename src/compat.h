@@ -18,7 +18,13 @@
 #include "varatt.h"
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
 #if PG_VERSION_NUM < 150000
+#define CUSTOMPATH_SUPPORT_PROJECTION 0
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #endif
 
@@ -40,7 +46,10 @@
 #define smgr_rlocator smgr_rnode
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rnode.node)
 #define relation_set_new_filelocator relation_set_new_filenode
+#define bf_translate_to_child(root, node, child, parent)                                           \
+	adjust_appendrel_attrs_multilevel(root, node, (child)->relids, (parent)->relids)
 #else
+#define bf_translate_to_child adjust_appendrel_attrs_multilevel
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rlocator.locator)
 #endif
 
@@ -59,7 +68,11 @@
 #define pgstat_report_vacuum(table, shared, live, dead, start)                                     \
 	((void) (start), pgstat_report_vacuum(table, shared, live, dead))
 #define BF_RELATION_PATH(storage) relpath((storage)->smgr_rlocator, MAIN_FORKNUM)
+#define BF_RUN_ONCE_PARAMETER , bool execute_once
+#define BF_RUN_ONCE_ARGUMENT , execute_once
 #else
+#define BF_RUN_ONCE_PARAMETER
+#define BF_RUN_ONCE_ARGUMENT
 #define BF_RELATION_PATH(storage) pstrdup(relpath((storage)->smgr_rlocator, MAIN_FORKNUM).str)
 #endif
 

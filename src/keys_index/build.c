@@ -1,6 +1,7 @@
+/* Builds a bf_keys index from its table's rows, with the bulk add that bf.load uses. */
 #include "postgres.h"
 
-#include "keys_index/build.h"
+#include "keys_index/method.h"
 
 #include "access/tableam.h"
 #include "access/xloginsert.h"
@@ -8,11 +9,10 @@
 #include "commands/progress.h"
 #include "core/kinds/native.h"
 #include "executor/executor.h"
-#include "keys_index/sizing.h"
-#include "miscadmin.h"
-#include "named/bulk.h"
 #include "keys_index/options.h"
 #include "keys_index/type_mark.h"
+#include "miscadmin.h"
+#include "named/bulk.h"
 #include "named/layers/files.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
@@ -58,10 +58,10 @@ has_header(const Builder *builder)
  * they fill the memory, and the part of the table that they came from tells how many will follow.
  */
 static void
-prepare_flush(Builder *builder, double share_read)
+prepare_flush(Builder *builder, double fraction_read)
 {
 	if (!has_header(builder))
-		install_header(builder, bf_keys_default_capacity((double) builder->keys / share_read));
+		install_header(builder, bf_keys_default_capacity((double) builder->keys / fraction_read));
 	if (builder->keys > 0)
 		bf_keys_allocate(builder->named, builder->traits.declared_family);
 }
@@ -154,8 +154,7 @@ add_table(Builder *builder, IndexInfo *info, IndexBuildResult *result)
 		install_header(builder, capacity);
 	builder->bulk = bf_bulk_begin(builder->named, builder->reader.family, maintenance_work_mem);
 
-	/* The scan must start at the first page, and not join another, for the share read to be right.
-	 */
+	/* We size the filter by the position of a row, so the scan must start at the first page. */
 	result->heap_tuples =
 		table_index_build_scan(builder->table, index, info, false, true, add_row, builder, NULL);
 	result->index_tuples = (double) builder->keys;

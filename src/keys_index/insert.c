@@ -2,19 +2,201 @@
 
 #include "keys_index/insert.h"
 
+#include "access/genam.h"
+#include "access/xact.h"
 #include "core/kinds/native.h"
-#include "keys_index/sizing.h"
-#include "keys_index/deferred.h"
 #include "keys_index/options.h"
 #include "keys_index/type_mark.h"
+#include "miscadmin.h"
+#include "named/bulk.h"
+#include "named/filter.h"
+#include "pages/page.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
+
+/* Waiting would gain a small statement nothing, so its keys are added as they come. */
+#define ADDED_AT_ONCE 16
+#define FIRST_LIST_CAPACITY 44
+#define LIST_GROWTH 4
+/* A list costs as much memory as this many hashes, besides its own. */
+#define LIST_OVERHEAD 20
+/*
+ * One list may grow six times, to 2.75 MB. The places that it has outgrown take a third as much
+ * again, and the rest of 4 MB is for adding its keys.
+ */
+#define MAX_TOTAL_CAPACITY ((FIRST_LIST_CAPACITY << 12) + LIST_OVERHEAD)
+
+/* The keys that one statement has for one index. */
+typedef struct DeferredList
+{
+	struct DeferredList *older;
+	Oid index;
+	SubTransactionId subtransaction;
+	int count;
+	int capacity;
+	BfHash *hashes;
+} DeferredList;
+
+/* Where one statement puts its keys. It starts as all zeros. */
+typedef struct DeferredPlace
+{
+	DeferredList *list;
+	uint64 lists_freed; /* the list may be gone once the session's count differs from this */
+	int added_at_once;
+} DeferredPlace;
+
+static MemoryContext memory; /* of the lists */
+static DeferredList *newest;
+static int total_capacity;
+static uint64 lists_freed = 1;
+
+/* Another library's callback may insert rows after ours has run. Their keys must not wait. */
+static bool is_committing;
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+forget_newest(void)
+{
+	DeferredList *list = newest;
+
+	newest = list->older;
+	total_capacity -= list->capacity + LIST_OVERHEAD;
+	lists_freed++;
+	pfree(list->hashes);
+	pfree(list);
+	if (newest == NULL)
+		MemoryContextReset(memory);
+}
+
+static void
+add_list(const DeferredList *list)
+{
+	BfNamed *named = bf_named_handle(index_open(list->index, NoLock));
+
+	bf_add_in_page_order(named, list->hashes, list->count);
+	index_close(named->relation, NoLock);
+}
+
+void
+bf_flush_deferred_keys(void)
+{
+	/* A list is forgotten only once it is added, because an error may be caught by a savepoint. */
+	while (newest != NULL)
+	{
+		MemoryContext context =
+			AllocSetContextCreate(CurrentMemoryContext, "bf_keys adds", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		add_list(newest);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(context);
+		forget_newest();
+	}
+}
+
+static void
+start_list(DeferredPlace *place, Relation index)
+{
+	/* The statement will release its lock. We keep one, so that the commit need not wait for it. */
+	LockRelationOid(RelationGetRelid(index), RowExclusiveLock);
+
+	DeferredList *list = MemoryContextAlloc(memory, sizeof(DeferredList));
+
+	*list =
+		(DeferredList){.older = newest,
+					   .index = RelationGetRelid(index),
+					   .subtransaction = GetCurrentSubTransactionId(),
+					   .capacity = FIRST_LIST_CAPACITY,
+					   .hashes = MemoryContextAlloc(memory, FIRST_LIST_CAPACITY * sizeof(BfHash))};
+	newest = list;
+	total_capacity += list->capacity + LIST_OVERHEAD;
+	place->list = list;
+	place->lists_freed = lists_freed;
+}
+
+static void
+add_or_defer(BfNamed *index, DeferredPlace *place, BfHash hash)
+{
+	if (place->added_at_once < ADDED_AT_ONCE || unlikely(is_committing))
+	{
+		bool is_new;
+
+		place->added_at_once++;
+		bf_named_add(index, index->header.filter.family, &hash, 1, &is_new);
+		return;
+	}
+	if (unlikely(place->lists_freed != lists_freed))
+		start_list(place, index->relation);
+
+	DeferredList *list = place->list;
+
+	if (unlikely(list->count == list->capacity))
+	{
+		list->hashes = repalloc(list->hashes, LIST_GROWTH * sizeof(BfHash) * list->capacity);
+		total_capacity += (LIST_GROWTH - 1) * list->capacity;
+		list->capacity *= LIST_GROWTH;
+	}
+	list->hashes[list->count++] = hash;
+	/* A running scan may have found this key absent, so it must discard its answers. */
+	bf_epoch++;
+
+	int next_growth = list->count == list->capacity ? (LIST_GROWTH - 1) * list->capacity : 0;
+
+	if (unlikely(total_capacity + next_growth > MAX_TOTAL_CAPACITY))
+		bf_flush_deferred_keys();
+}
+
+static void
+follow_transaction(XactEvent event, void *argument)
+{
+	is_committing = event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
+	if (is_committing)
+		bf_flush_deferred_keys();
+	while (newest != NULL)
+		forget_newest();
+}
+
+/* Subtransactions are numbered as they begin, so higher numbers are those nested in this one. */
+static void
+follow_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent,
+					  void *argument)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		while (newest != NULL && newest->subtransaction >= subtransaction)
+			forget_newest();
+}
+
+static void
+before_utility(PlannedStmt *statement, const char *text, bool is_read_only,
+			   ProcessUtilityContext context, ParamListInfo parameters,
+			   QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion)
+{
+	/* These touch no index, and they alone may run in a transaction that has failed. */
+	if (!IsA(statement->utilityStmt, TransactionStmt))
+		bf_flush_deferred_keys();
+	next_utility_hook(statement, text, is_read_only, context, parameters, environment, receiver,
+					  completion);
+}
+
+void
+bf_install_deferred_hooks(void)
+{
+	memory = AllocSetContextCreate(TopMemoryContext, "bf_keys deferred keys", ALLOCSET_SMALL_SIZES);
+	RegisterXactCallback(follow_transaction, NULL);
+	RegisterSubXactCallback(follow_subtransaction, NULL);
+	next_utility_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = before_utility;
+}
 
 /* What a statement keeps from one row to the next. */
 typedef struct Inserter
 {
 	BfNamed *named;
 	BfKeyReader reader;
-	BfDeferredPlace place;
+	DeferredPlace place;
 	MemoryContext context;
 	MemoryContext row_context;
 	bool can_read_keys; /* false if ALTER TYPE has given them another family, or none */
@@ -118,7 +300,7 @@ bf_keys_insert(Relation index, Datum *values, bool *nulls, ItemPointer row, Rela
 
 	/* Looking up a label may itself have brought the news that it is new, or was renamed. */
 	follow_type(inserter);
-	bf_add_to_index(inserter->named, &inserter->place, hash);
+	add_or_defer(inserter->named, &inserter->place, hash);
 	MemoryContextSwitchTo(caller);
 	if (!inserter->row_context->isReset)
 		MemoryContextReset(inserter->row_context);

@@ -10,6 +10,14 @@
 #ifndef BF_KEYS_INDEX_METHOD_H
 #define BF_KEYS_INDEX_METHOD_H
 
+#include "access/genam.h"
+#include "nodes/execnodes.h"
+
+IndexBuildResult *bf_keys_build(Relation table, Relation index, IndexInfo *info);
+
+/* Writes what replaces an unlogged index after a crash. The index has just been built. */
+void bf_keys_build_init_fork(Relation index);
+
 /* Called once, when the library is loaded. */
 void bf_keys_init(void);
 

@@ -385,7 +385,7 @@ bf_open_index(Oid index, const char *name, int elevel, BfParts *parts)
 	return outcome;
 }
 
-/* A probe asks every partition, so their rates add up. keys_index/sizing.c gives each its share. */
+/* A probe asks every partition, so their rates add up. See bf_keys_error_rate(). */
 void
 bf_check_rates_of_partitions(const BfParts *parts)
 {

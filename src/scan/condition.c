@@ -1,18 +1,16 @@
-/*
- * Decides whether a condition can be answered early. Its key is then computed for rows that other
- * conditions might have removed, so the key may only use functions that cannot fail.
- */
 #include "postgres.h"
 
 #include "scan/condition.h"
 
 #include "access/transam.h"
+#include "catalog/pg_proc.h"
 #include "named/functions/add_probe.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "value/probe.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "value/probe.h"
 
 /*
  * Strips NOT and IS [NOT] TRUE or FALSE from a clause. These differ only for NULL, and a NULL
@@ -55,19 +53,12 @@ address_of(Oid function)
 	if (function < FirstNormalObjectId)
 		return NULL;
 
-	/* Finding the address of another extension's function would load its library, and might fail.
-	 */
+	/* Asking for another extension's address would load its library, which might fail. */
 	fmgr_symbol(function, &library, &symbol);
 	if (library == NULL || strncmp(symbol, "bf_", 3) != 0)
 		return NULL;
 	fmgr_info(function, &info);
 	return info.fn_addr;
-}
-
-bool
-bf_is_named_probe(Oid function)
-{
-	return address_of(function) == bf_named_exists;
 }
 
 static bool
@@ -94,8 +85,9 @@ match_probe(Expr *clause, BfCondition *condition)
 }
 
 /*
- * The catalog does not say which functions accept every input, so we list those that are common in
- * keys and are known to.
+ * A key that is read early is computed for rows that other conditions might have removed, so it
+ * must not fail. The catalog does not say which functions accept every input, so we list those that
+ * are common in keys and are known to.
  */
 static bool
 may_fail(Oid function, void *unused)
@@ -172,4 +164,43 @@ bf_match_condition(Expr *clause, Index scanned, BfCondition *condition)
 	return match_probe(probe, condition) && contain_var_clause((Node *) condition->key) &&
 		   !is_unfit_for_key((Node *) condition->key, &scanned) &&
 		   is_fixed_for_scan((Node *) condition->filter, scanned);
+}
+
+static bool
+function_may_wait(Oid function, void *unused)
+{
+	return func_volatile(function) == PROVOLATILE_VOLATILE &&
+		   address_of(function) != bf_named_exists;
+}
+
+static bool
+tree_may_wait(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Query *query = (Query *) node;
+
+		return query->commandType != CMD_SELECT || query->rowMarks != NIL ||
+			   query_tree_walker(query, tree_may_wait, NULL, 0);
+	}
+	return check_functions_in_node(node, function_may_wait, NULL) ||
+		   expression_tree_walker(node, tree_may_wait, NULL);
+}
+
+bool
+bf_statement_may_wait(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	/* A subquery that has been planned is no longer in its parent's tree. */
+	foreach (cell, root->glob->subroots)
+		if (lfirst(cell) != NULL &&
+			tree_may_wait((Node *) lfirst_node(PlannerInfo, cell)->parse, NULL))
+			return true;
+	for (; root != NULL; root = root->parent_root)
+		if (tree_may_wait((Node *) root->parse, NULL))
+			return true;
+	return false;
 }

@@ -1,8 +1,8 @@
-/* Recognizes the conditions whose answers a scan can work out ahead of their rows. */
+/* Decides which conditions a scan may answer ahead of their rows without anybody noticing. */
 #ifndef BF_SCAN_CONDITION_H
 #define BF_SCAN_CONDITION_H
 
-#include "nodes/primnodes.h"
+#include "nodes/pathnodes.h"
 
 typedef struct BfCondition
 {
@@ -12,10 +12,16 @@ typedef struct BfCondition
 	bool is_named;
 } BfCondition;
 
-/* Whether the function is bf.exists, or its twin for parallel workers. */
-bool bf_is_named_probe(Oid function);
-
 /* Whether the clause tests a key of the scanned relation against a filter. */
 bool bf_match_condition(Expr *clause, Index scanned, BfCondition *condition);
+
+/*
+ * Whether the statement could tell that bf.exists was answered early. `root` may be of any level.
+ *
+ * A statement that never waits for another session cannot tell. If it misses that session's add, it
+ * is only as if it had run a little faster. But a statement that writes or locks rows may wait, and
+ * so may a volatile function. Its later rows must then see what was added in the meantime.
+ */
+bool bf_statement_may_wait(const PlannerInfo *root);
 
 #endif

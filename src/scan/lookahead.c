@@ -1,4 +1,3 @@
-/* Decides when looking ahead may start, and page by page whether it will pay. */
 #include "postgres.h"
 
 #include "scan/lookahead.h"
@@ -9,6 +8,39 @@
 /* If interruptions come more often than this, most answers would be thrown away unused. */
 #define CALM_ROWS 64
 
+/* A key that is an expression is computed in a slot of its own, so as not to disturb the scan. */
+static void
+init_peek(BfPeek *peek, ScanState *node, Expr *key)
+{
+	*peek = (BfPeek){.columns = RelationGetDescr(node->ss_currentRelation)};
+	while (IsA(key, RelabelType))
+		key = ((RelabelType *) key)->arg;
+	if (IsA(key, Var))
+	{
+		peek->column = ((Var *) key)->varattno;
+		peek->is_varlena = TupleDescAttr(peek->columns, peek->column - 1)->attlen == -1;
+		return;
+	}
+	peek->expression = ExecInitExpr(key, NULL);
+	peek->context = CreateExprContext(node->ps.state);
+	peek->context->ecxt_scantuple =
+		ExecInitExtraTupleSlot(node->ps.state, peek->columns, &TTSOpsHeapTuple);
+}
+
+bool
+bf_peek_computed_key(BfPeek *peek, HeapTuple tuple, Datum *key)
+{
+	bool is_null;
+
+	if (HeapTupleHasExternal(tuple))
+		return false;
+	ResetExprContext(peek->context);
+	ExecStoreHeapTuple(tuple, peek->context->ecxt_scantuple, false);
+	*key = ExecEvalExprSwitchContext(peek->expression, peek->context, &is_null);
+	ExecClearTuple(peek->context->ecxt_scantuple);
+	return !is_null;
+}
+
 void *
 bf_lookahead_create(size_t size, const BfLookaheadMethods *methods, PlanState *node,
 					const BfCondition *condition)
@@ -18,11 +50,11 @@ bf_lookahead_create(size_t size, const BfLookaheadMethods *methods, PlanState *n
 	ahead->methods = methods;
 	ahead->node = node;
 	ahead->condition = *condition;
-	ahead->end_of_share = InvalidBlockNumber;
+	ahead->end_of_range = InvalidBlockNumber;
 	ahead->scan_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "bloomfilter scan", ALLOCSET_SMALL_SIZES);
 	ahead->filter_expression = ExecInitExpr(condition->filter, NULL);
-	bf_peek_init(&ahead->peek, (ScanState *) node, condition->key);
+	init_peek(&ahead->peek, (ScanState *) node, condition->key);
 	bf_lookahead_reset(ahead);
 	return ahead;
 }

@@ -11,10 +11,66 @@
 #define BF_SCAN_LOOKAHEAD_H
 
 #include "access/heapam.h"
-#include "nodes/execnodes.h"
+#include "compat.h"
 #include "keys/keys.h"
+#include "nodes/execnodes.h"
 #include "scan/condition.h"
-#include "scan/peek.h"
+#include "storage/bufmgr.h"
+
+/* Reads the key of a row that the scan has yet to reach, without moving the scan. */
+typedef struct BfPeek
+{
+	TupleDesc columns;
+
+	/* For a key that is a column. */
+	AttrNumber column;
+	bool is_varlena;
+
+	/* For a key that is computed. */
+	ExprState *expression;
+	ExprContext *context;
+} BfPeek;
+
+bool bf_peek_computed_key(BfPeek *peek, HeapTuple tuple, Datum *key);
+
+/*
+ * Call this before reading rows[next], and it prefetches a later row. The CPU would not do that,
+ * because rows lie backward from the page's end.
+ */
+BF_INLINE void
+bf_peek_prefetch(Page page, const OffsetNumber *rows, int count, int next)
+{
+	const int distance = 6;
+
+	if (next + distance >= count)
+		return;
+
+	const char *tuple =
+		(const char *) PageGetItem(page, PageGetItemId(page, rows[next + distance]));
+
+	bf_prefetch(tuple);
+	bf_prefetch(tuple + BF_CACHE_LINE);
+}
+
+/*
+ * Reads the key of a visible row. The caller's pin on the page keeps the rows in place. Returns
+ * false for a key that is NULL, or that is toasted and so costly to read. The value is valid until
+ * the next call.
+ */
+BF_INLINE bool
+bf_peek_key(BfPeek *peek, Page page, OffsetNumber row, Datum *key)
+{
+	ItemId item = PageGetItemId(page, row);
+	HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
+						   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
+	bool is_null;
+
+	if (peek->expression != NULL)
+		return bf_peek_computed_key(peek, &tuple, key);
+	*key = heap_getattr(&tuple, peek->column, peek->columns, &is_null);
+	return !is_null && !(peek->is_varlena && (VARATT_IS_EXTERNAL(DatumGetPointer(*key)) ||
+											  VARATT_IS_COMPRESSED(DatumGetPointer(*key))));
+}
 
 typedef enum BfVerdict
 {
@@ -52,7 +108,7 @@ struct BfLookahead
 	BfCondition condition;
 	const BfLookahead *earlier; /* one that rows meet before this, and whose rejections are final */
 	bool reads_to_end;          /* nothing has suggested that the scan may stop or pause early */
-	BlockNumber end_of_share;   /* in a parallel scan, other processes have the blocks from here */
+	BlockNumber end_of_range;   /* in a parallel scan, other processes have the blocks from here */
 
 	BfLookaheadPhase phase;
 	int rows_to_wait;          /* how many more rows the condition answers before we start */
@@ -69,6 +125,10 @@ struct BfLookahead
 	BlockNumber block;
 	uint8 verdicts[MaxHeapTuplesPerPage]; /* for `block`, by position among its visible rows */
 };
+
+/* For bf_contains and its operators, and for bf.exists. */
+BfLookahead *bf_value_lookahead_create(PlanState *node, const BfCondition *condition);
+BfLookahead *bf_named_lookahead_create(PlanState *node, const BfCondition *condition);
 
 /* Allocates `size` zeroed bytes, which begin with the BfLookahead. */
 void *bf_lookahead_create(size_t size, const BfLookaheadMethods *methods, PlanState *node,

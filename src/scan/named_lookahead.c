@@ -11,7 +11,7 @@
  */
 #include "postgres.h"
 
-#include "scan/named_lookahead.h"
+#include "scan/lookahead.h"
 
 #include "miscadmin.h"
 #include "named/functions/add_probe.h"
@@ -32,7 +32,7 @@ typedef struct Window
 	BlockNumber first_page;
 	BlockNumber pages;
 	int *first_key; /* of each page, and then the number of keys */
-	int room;       /* for keys, in each of the other arrays */
+	int capacity;   /* in keys, of each of the other arrays */
 	OffsetNumber *rows;
 	BfHash *hashes;
 	bool *found;
@@ -72,7 +72,7 @@ choose_window_pages(const NamedLookahead *own, HeapScanDesc scan)
 	BlockNumber end =
 		scan->rs_cblock < scan->rs_startblock ? scan->rs_startblock : scan->rs_nblocks;
 
-	end = Min(end, own->ahead.end_of_share);
+	end = Min(end, own->ahead.end_of_range);
 	return Min(Min(Max(wanted, 1), MAX_WINDOW_PAGES), end - scan->rs_cblock);
 }
 
@@ -89,19 +89,55 @@ choose_window_keys(const BfParts *parts)
 }
 
 static void
-make_room(NamedLookahead *own, int keys)
+reserve_keys(NamedLookahead *own, int keys)
 {
 	Window *window = &own->window;
 
-	if (keys <= window->room)
+	if (keys <= window->capacity)
 		return;
-	if (window->room > 0)
+	if (window->capacity > 0)
 		pfree(window->hashes);
-	window->room = keys;
+	window->capacity = keys;
 	window->hashes = MemoryContextAlloc(
 		own->ahead.scan_memory, keys * (sizeof(BfHash) + sizeof(OffsetNumber) + sizeof(bool)));
 	window->rows = (OffsetNumber *) (window->hashes + keys);
 	window->found = (bool *) (window->rows + keys);
+}
+
+/* Lists the rows of a pinned page that the scan will see, from `first` on, and returns how many. */
+static int
+list_visible_rows(HeapScanDesc scan, Buffer buffer, OffsetNumber first, OffsetNumber *rows)
+{
+	Snapshot snapshot = scan->rs_base.rs_snapshot;
+	Page page = BufferGetPage(buffer);
+	int count = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
+	/* The flag is about the primary's snapshots, so a standby cannot trust it. */
+	bool are_all_visible = PageIsAllVisible(page) && !snapshot->takenDuringRecovery;
+	OffsetNumber last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
+
+	for (OffsetNumber row = first; row <= last; row++)
+	{
+		ItemId item = PageGetItemId(page, row);
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		if (!are_all_visible)
+		{
+			HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
+								   .t_tableOid = RelationGetRelid(scan->rs_base.rs_rd),
+								   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
+
+			ItemPointerSet(&tuple.t_self, BufferGetBlockNumber(buffer), row);
+			if (!HeapTupleSatisfiesVisibility(&tuple, snapshot, buffer))
+				continue;
+		}
+		rows[count++] = row;
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return count;
 }
 
 /* Appends a page's keys, from the row `first` on, and returns the new number of keys. */
@@ -113,7 +149,7 @@ hash_page(NamedLookahead *own, HeapScanDesc scan, BlockNumber block, OffsetNumbe
 		ReadBufferExtended(scan->rs_base.rs_rd, MAIN_FORKNUM, block, RBM_NORMAL, own->ring);
 	Page page = BufferGetPage(buffer);
 	OffsetNumber rows[MaxHeapTuplesPerPage];
-	int count = bf_peek_visible_rows(scan, buffer, first, rows);
+	int count = list_visible_rows(scan, buffer, first, rows);
 	BfHash *hashes = own->window.hashes;
 	OffsetNumber *hashed_rows = own->window.rows;
 
@@ -141,7 +177,7 @@ fill_window(NamedLookahead *own, HeapScanDesc scan, const BfParts *parts)
 	OffsetNumber first_row = scan->rs_vistuples[scan->rs_cindex];
 	int keys = 0;
 
-	make_room(own, most_keys);
+	reserve_keys(own, most_keys);
 	if (window->first_key != NULL)
 		pfree(window->first_key);
 	window->first_key = MemoryContextAlloc(own->ahead.scan_memory, (most_pages + 1) * sizeof(int));

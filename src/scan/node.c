@@ -4,21 +4,16 @@
  */
 #include "postgres.h"
 
-#include "scan/node.h"
+#include "scan/scan.h"
 
 #include "access/tableam.h"
 #include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
+#include "compat.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "pages/page.h"
 #include "pgstat.h"
-#include "scan/named_lookahead.h"
-#include "scan/share.h"
-#include "scan/value_lookahead.h"
+#include "scan/lookahead.h"
 
 /*
  * Either one filter condition, or the other clauses between two of them. A row goes through the
@@ -30,12 +25,31 @@ typedef struct Step
 	BfLookahead *ahead; /* NULL for other clauses */
 } Step;
 
+/*
+ * PostgreSQL's own parallel scan hands out a few blocks at a time, and does not say which come
+ * next. To look far ahead, a process must own a long range and know where it ends. So we divide the
+ * table ourselves, through this struct in shared memory.
+ */
+typedef struct SharedScan
+{
+	BlockNumber blocks;
+	int processes;
+	pg_atomic_uint32 next_block;
+} SharedScan;
+
+/*
+ * A process takes an eighth of its fair share of the blocks that are left. So the ranges get
+ * shorter toward the end, and the processes finish together.
+ */
+#define RANGES_PER_PROCESS 8
+#define MAX_RANGE_BLOCKS 16384
+
 typedef struct ScanNode
 {
 	CustomScanState custom;
 	int step_count;
 	Step *steps;
-	BfSharedScan *shared; /* NULL unless the scan is parallel */
+	SharedScan *shared; /* NULL unless the scan is parallel */
 
 	/* For conditions on named filters, whose answers can change during the scan. */
 	bool has_named;
@@ -107,7 +121,7 @@ begin_scan(CustomScanState *custom, EState *estate, int flags)
  * that came before it, so what was probed ahead is dropped if there may have been any.
  */
 static inline void
-distrust_named_verdicts(ScanNode *node, bool may_have_waited)
+drop_stale_verdicts(ScanNode *node, bool may_have_waited)
 {
 	if (!node->has_named || (node->epoch == bf_epoch && !may_have_waited))
 		return;
@@ -126,7 +140,7 @@ passes_step(ScanNode *node, const Step *step, HeapScanDesc scan, ExprContext *co
 	if (step->ahead == NULL || !forward)
 	{
 		passes = ExecQual(step->clauses, context);
-		distrust_named_verdicts(node, node->may_wait);
+		drop_stale_verdicts(node, node->may_wait);
 		return passes;
 	}
 	verdict = bf_lookahead_verdict(step->ahead, scan);
@@ -134,7 +148,7 @@ passes_step(ScanNode *node, const Step *step, HeapScanDesc scan, ExprContext *co
 		return verdict == BF_VERDICT_PASS;
 	passes = ExecQual(step->clauses, context);
 	/* The filter may have come from a subquery, which ran just now and could have added keys. */
-	distrust_named_verdicts(node, false);
+	drop_stale_verdicts(node, false);
 	if (unlikely(step->ahead->phase == BF_PHASE_WAITING))
 		bf_lookahead_start(step->ahead, scan);
 	return passes;
@@ -173,18 +187,38 @@ reset_steps(ScanNode *node)
 			bf_lookahead_reset(node->steps[i].ahead);
 }
 
+static void
+limit_to_blocks(TableScanDesc scan, BlockNumber start, BlockNumber end)
+{
+	table_rescan(scan, NULL);
+	heap_setscanlimits(scan, start, end - start);
+}
+
 /* In a parallel scan, moves on to the next blocks that no other process has taken. */
 static bool
 take_blocks(ScanNode *node)
 {
+	SharedScan *shared = node->shared;
+	TableScanDesc scan = node->custom.ss.ss_currentScanDesc;
+	BlockNumber start = pg_atomic_read_u32(&shared->next_block);
 	BlockNumber end;
 
-	if (node->shared == NULL ||
-		!bf_shared_scan_take_blocks(node->shared, node->custom.ss.ss_currentScanDesc, &end))
-		return false;
+	do
+	{
+		BlockNumber size = (shared->blocks - start) / (RANGES_PER_PROCESS * shared->processes);
+
+		if (start == shared->blocks)
+		{
+			limit_to_blocks(scan, 0, 0);
+			return false;
+		}
+		end = start + Min(Max(size, 1), MAX_RANGE_BLOCKS);
+	} while (!pg_atomic_compare_exchange_u32(&shared->next_block, &start, end));
+
+	limit_to_blocks(scan, start, end);
 	for (int i = 0; i < node->step_count; i++)
 		if (node->steps[i].ahead != NULL)
-			node->steps[i].ahead->end_of_share = end;
+			node->steps[i].ahead->end_of_range = end;
 	return true;
 }
 
@@ -204,7 +238,7 @@ next_row(CustomScanState *custom)
 			table_beginscan(state->ss_currentRelation, state->ps.state->es_snapshot, 0, NULL);
 	scan = (HeapScanDesc) state->ss_currentScanDesc;
 	context->ecxt_scantuple = row;
-	distrust_named_verdicts(node, node->may_wait);
+	drop_stale_verdicts(node, node->may_wait);
 	node->has_begun = true;
 	for (;;)
 	{
@@ -213,7 +247,7 @@ next_row(CustomScanState *custom)
 			skip_rejected_rows(node, scan);
 		if (!table_scan_getnextslot(&scan->rs_base, direction, row))
 		{
-			if (take_blocks(node))
+			if (node->shared != NULL && take_blocks(node))
 				continue;
 			/* The scans of a thousand partitions must not each keep their memory to the end. */
 			reset_steps(node);
@@ -233,7 +267,7 @@ restart_scan(CustomScanState *custom)
 	ScanNode *node = (ScanNode *) custom;
 
 	if (node->shared != NULL)
-		bf_shared_scan_forget_blocks(custom->ss.ss_currentScanDesc);
+		limit_to_blocks(custom->ss.ss_currentScanDesc, 0, 0);
 	else if (custom->ss.ss_currentScanDesc != NULL)
 		table_rescan(custom->ss.ss_currentScanDesc, NULL);
 	ExecScanReScan(&custom->ss);
@@ -250,21 +284,30 @@ end_scan(CustomScanState *custom)
 static Size
 estimate_shared_scan(CustomScanState *custom, ParallelContext *workers)
 {
-	return sizeof(BfSharedScan);
+	return sizeof(SharedScan);
 }
 
 static void
 join_shared_scan(CustomScanState *custom, shm_toc *contents, void *shared)
 {
+	TableScanDesc scan = table_beginscan_strat(
+		custom->ss.ss_currentRelation, custom->ss.ps.state->es_snapshot, 0, NULL, true, false);
+
+	/* The statistics have counted the scan now, and would count each range as another one. */
+	scan->rs_flags &= ~SO_TYPE_SEQSCAN;
+	heap_setscanlimits(scan, 0, 0);
+	custom->ss.ss_currentScanDesc = scan;
 	((ScanNode *) custom)->shared = shared;
-	custom->ss.ss_currentScanDesc =
-		bf_shared_scan_join(custom->ss.ss_currentRelation, custom->ss.ps.state->es_snapshot);
 }
 
 static void
-restart_shared_scan(CustomScanState *custom, ParallelContext *workers, void *shared)
+restart_shared_scan(CustomScanState *custom, ParallelContext *workers, void *memory)
 {
-	bf_shared_scan_init(shared, custom->ss.ss_currentRelation, workers->nworkers);
+	SharedScan *shared = memory;
+
+	shared->blocks = RelationGetNumberOfBlocks(custom->ss.ss_currentRelation);
+	shared->processes = workers->nworkers + 1;
+	pg_atomic_init_u32(&shared->next_block, 0);
 }
 
 static void

@@ -7,20 +7,36 @@
  */
 #include "postgres.h"
 
-#include "scan/path.h"
+#include "scan/scan.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "compat.h"
 #include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "scan/condition.h"
-#include "scan/node.h"
-#include "scan/waits.h"
+#include "utils/guc.h"
+#include "utils/plancache.h"
+
+static bool enabled = true;
+
+/*
+ * A SCROLL cursor keeps its sequential scan, because we only look ahead when moving forward. Our
+ * node can scan backward too, so this flag affects only speed. It may be wrong after an error, or
+ * in the statement that loads the library.
+ */
+static bool planning_scroll_cursor = false;
+
+static planner_hook_type next_planner;
+static set_rel_pathlist_hook_type next_table_hook;
+static set_join_pathlist_hook_type next_join_hook;
 
 /* Puts the table's own clauses before the join's, which is the order in which they would run. */
 static List *
@@ -84,10 +100,7 @@ copy_as_lookahead(const Path *scan, bool reads_to_end)
 	path->path.type = T_CustomPath;
 	path->path.pathtype = T_CustomScan;
 	/* Without this, a plain cursor would refuse the FETCH BACKWARD that it allows otherwise. */
-	path->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
-#if PG_VERSION_NUM >= 150000
-	path->flags |= CUSTOMPATH_SUPPORT_PROJECTION;
-#endif
+	path->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_private = list_make1_int(reads_to_end);
 	path->methods = &path_methods;
 	return &path->path;
@@ -164,9 +177,14 @@ replace_scan(PlannerInfo *root, List *paths, bool keep_original)
 	return paths;
 }
 
-void
-bf_replace_table_scans(PlannerInfo *root, RelOptInfo *table)
+static void
+finish_table_paths(PlannerInfo *root, RelOptInfo *table, Index index, RangeTblEntry *entry)
 {
+	if (next_table_hook != NULL)
+		next_table_hook(root, table, index, entry);
+	if (!enabled || planning_scroll_cursor)
+		return;
+
 	/*
 	 * A partition also keeps its sequential scan. When partitions are joined through an index, the
 	 * planner needs to parameterize the scans of those without one, and cannot do that to ours.
@@ -202,17 +220,6 @@ move_clauses_into_scan(PlannerInfo *root, Path *scan, List *clauses, Relids oute
 	return path;
 }
 
-static List *
-translate_clauses(PlannerInfo *root, List *clauses, RelOptInfo *parent, RelOptInfo *child)
-{
-#if PG_VERSION_NUM >= 160000
-	return (List *) adjust_appendrel_attrs_multilevel(root, (Node *) clauses, child, parent);
-#else
-	return (List *) adjust_appendrel_attrs_multilevel(root, (Node *) clauses, child->relids,
-													  parent->relids);
-#endif
-}
-
 static Path *
 move_clauses_into_partitions(PlannerInfo *root, AppendPath *append, List *clauses, Relids outer)
 {
@@ -224,7 +231,8 @@ move_clauses_into_partitions(PlannerInfo *root, AppendPath *append, List *clause
 	foreach (cell, copy->subpaths)
 	{
 		Path *child = lfirst(cell);
-		List *translated = translate_clauses(root, clauses, append->path.parent, child->parent);
+		List *translated = (List *) bf_translate_to_child(root, (Node *) clauses, child->parent,
+														  append->path.parent);
 
 		lfirst(cell) = move_clauses_into_scan(root, child, translated, outer);
 		if (lfirst(cell) == NULL)
@@ -302,11 +310,51 @@ replace_in_nested_loops(PlannerInfo *root, List *paths)
 			replace_inner_scan(root, lfirst(cell));
 }
 
-void
-bf_replace_inner_scans(PlannerInfo *root, RelOptInfo *join)
+static void
+finish_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+				  JoinType type, JoinPathExtraData *extra)
 {
-	if (join->reloptkind != RELOPT_JOINREL)
+	if (next_join_hook != NULL)
+		next_join_hook(root, join, outer, inner, type, extra);
+	if (!enabled || planning_scroll_cursor || join->reloptkind != RELOPT_JOINREL)
 		return;
 	replace_in_nested_loops(root, join->pathlist);
 	replace_in_nested_loops(root, join->partial_pathlist);
+}
+
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo parameters)
+{
+	planner_hook_type plan = next_planner != NULL ? next_planner : standard_planner;
+	bool enclosing = planning_scroll_cursor;
+	PlannedStmt *statement;
+
+	planning_scroll_cursor = (cursor_options & CURSOR_OPT_SCROLL) != 0;
+	statement = plan(query, text, cursor_options, parameters);
+	planning_scroll_cursor = enclosing;
+	return statement;
+}
+
+/* Discards cached plans, so that the setting also applies to prepared statements. */
+static void
+assign_enabled(bool value, void *extra)
+{
+	if (value != enabled)
+		ResetPlanCache();
+}
+
+void
+bf_scan_init(void)
+{
+	DefineCustomBoolVariable("bloomfilter.lookahead",
+							 "Lets a table scan test many keys against a filter at once.", NULL,
+							 &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
+	RegisterCustomScanMethods(&bf_scan_methods);
+
+	next_planner = planner_hook;
+	planner_hook = plan_statement;
+	next_table_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = finish_table_paths;
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = finish_join_paths;
 }

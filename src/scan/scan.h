@@ -14,7 +14,20 @@
 #ifndef BF_SCAN_SCAN_H
 #define BF_SCAN_SCAN_H
 
-/* Defines bloomfilter.lookahead and installs the planner and executor hooks. */
+#include "nodes/extensible.h"
+
+#define BF_SCAN_NAME "BloomFilterScan"
+
+/* The places in a plan's custom_private, which is a list of integers. */
+enum
+{
+	BF_PLAN_READS_TO_END,
+	BF_PLAN_MAY_WAIT, /* see bf_statement_may_wait() */
+};
+
+extern const CustomScanMethods bf_scan_methods;
+
+/* Defines bloomfilter.lookahead and installs the planner hooks. */
 void bf_scan_init(void);
 
 #endif

@@ -1,7 +1,7 @@
 /* Probes a value with the keys of one heap page together, which lets their cache misses overlap. */
 #include "postgres.h"
 
-#include "scan/value_lookahead.h"
+#include "scan/lookahead.h"
 
 #include "value/batch_probe.h"
 

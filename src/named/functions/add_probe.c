@@ -6,7 +6,7 @@
 #include "core/kinds/native.h"
 #include "named/filter.h"
 #include "keys_index/partitioned.h"
-#include "keys_index/deferred.h"
+#include "keys_index/insert.h"
 #include "named/functions/open_cache.h"
 #include "named/layers/membership.h"
 #include "keys/call_site.h"

@@ -5,7 +5,7 @@
 #include "funcapi.h"
 #include "report.h"
 #include "keys_index/partitioned.h"
-#include "keys_index/deferred.h"
+#include "keys_index/insert.h"
 #include "named/functions/open.h"
 #include "value/functions/info.h"
 

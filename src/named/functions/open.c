@@ -21,7 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "catalog/pg_authid_d.h"
-#include "keys_index/deferred.h"
+#include "keys_index/insert.h"
 #include "access/htup_details.h"
 #include "catalog/catalog.h"
 #include "commands/defrem.h"

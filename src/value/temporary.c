@@ -1,20 +1,15 @@
-/* Before a parallel plan runs, locks its named filters and fetches its temporary TOAST values. */
 #include "postgres.h"
 
-#include "scan/workers.h"
+#include "value/temporary.h"
 
 #include "access/detoast.h"
 #include "catalog/namespace.h"
+#include "compat.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
-#include "named/functions/planner.h"
-#include "keys_index/deferred.h"
-#include "nodes/nodeFuncs.h"
-#include "aggregates/handover.h"
-#include "compat.h"
 #include "keys/parameter.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 /* A Gather or Gather Merge node that sends the results of subqueries to its workers. */
 typedef struct WatchedGather
@@ -166,36 +161,15 @@ watch_gathers(PlanState *node, void *unused)
 	return planstate_tree_walker(node, watch_gathers, NULL);
 }
 
-/* A plan that calls only built-in functions cannot reach ours. The planner lists all others. */
-static bool
-may_call_us(const PlannedStmt *plan)
-{
-	for (int i = 0; i < list_length(plan->invalItems); i++)
-		if (list_nth_node(PlanInvalItem, plan->invalItems, i)->cacheId == PROCOID)
-			return true;
-	return false;
-}
-
 void
-bf_prepare_for_workers(QueryDesc *query)
+bf_fetch_temporary_values(QueryDesc *query)
 {
-	Oid temporary_schema;
-	Oid temporary_toast_schema;
+	Oid schema;
+	Oid toast_schema;
 
-	if (!query->plannedstmt->parallelModeNeeded || query->already_executed ||
-		!may_call_us(query->plannedstmt))
+	GetTempNamespaceState(&schema, &toast_schema);
+	if (!OidIsValid(toast_schema))
 		return;
-
-	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-
-	bf_handover_prepare(query->estate);
-	bf_flush_deferred_keys();
-	bf_lock_filters_of_workers(query->plannedstmt);
-	GetTempNamespaceState(&temporary_schema, &temporary_toast_schema);
-	if (OidIsValid(temporary_toast_schema))
-	{
-		fetch_statement_parameters(query->estate);
-		watch_gathers(query->planstate, NULL);
-	}
-	MemoryContextSwitchTo(caller);
+	fetch_statement_parameters(query->estate);
+	watch_gathers(query->planstate, NULL);
 }
