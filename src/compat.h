@@ -1,36 +1,49 @@
-/* What differs between PostgreSQL 14 and 18, where more than one file meets it. */
+/*
+ * Everything that differs between PostgreSQL 14 and 18. The other files are written as for 18, and
+ * the macros here translate that for older servers. A macro that has a function's own name would
+ * garble its declaration, so the header that declares it is included first.
+ */
 #ifndef BF_COMPAT_H
 #define BF_COMPAT_H
 
+#include "access/relscan.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace_d.h"
 #include "catalog/pg_proc_d.h"
 #include "catalog/storage.h"
+#include "commands/tablecmds.h"
+#include "commands/vacuum.h"
+#include "executor/executor.h"
+#include "optimizer/appendinfo.h"
 #include "pgstat.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "storage/smgr.h"
-#include "utils/rel.h"
-
 #include "utils/guc.h"
+#include "utils/rel.h"
+#include "utils/selfuncs.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
 
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
+/* Code that leans on a private format takes a slower, public route on any newer server. */
+#define BF_IS_TESTED_VERSION (PG_VERSION_NUM < 190000)
 
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
+/* Whether PL/pgSQL asks a support function if a call may change a variable in place. */
+#define BF_HAS_MODIFY_IN_PLACE (PG_VERSION_NUM >= 180000)
 
 #if PG_VERSION_NUM < 150000
 #define CUSTOMPATH_SUPPORT_PROJECTION 0
+#define makeBoolean makeInteger
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
-#endif
-
-#if PG_VERSION_NUM < 150000
 #define RelationCreateStorage(locator, persistence, register_delete)                               \
 	RelationCreateStorage(locator, persistence)
+#define vac_update_relstats(table, pages, rows, visible, frozen, has_index, xid, multixact,        \
+							xid_updated, multixact_updated, in_outer)                              \
+	vac_update_relstats(table, pages, rows, visible, has_index, xid, multixact, in_outer)
+#elif PG_VERSION_NUM < 180000
+#define vac_update_relstats(table, pages, rows, visible, frozen, ...)                              \
+	vac_update_relstats(table, pages, rows, visible, __VA_ARGS__)
 #endif
 
 #if PG_VERSION_NUM < 160000
@@ -38,28 +51,44 @@
 #define RelFileLocatorEquals RelFileNodeEquals
 #define PGIOAlignedBlock PGAlignedBlock
 #define TU_UpdateIndexes bool
-#define object_aclcheck(catalog, object, role, mode)                                               \
-	((catalog) == ProcedureRelationId ? pg_proc_aclcheck(object, role, mode)                       \
-									  : pg_namespace_aclcheck(object, role, mode))
 #define rd_locator rd_node
 #define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
 #define smgr_rlocator smgr_rnode
-#define BF_LOCATOR_OF(storage) ((storage)->smgr_rnode.node)
 #define relation_set_new_filelocator relation_set_new_filenode
-#define bf_translate_to_child(root, node, child, parent)                                           \
+#define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
+#define object_aclcheck(catalog, object, role, mode)                                               \
+	((catalog) == ProcedureRelationId ? pg_proc_aclcheck(object, role, mode)                       \
+									  : pg_namespace_aclcheck(object, role, mode))
+#define adjust_appendrel_attrs_multilevel(root, node, child, parent)                               \
 	adjust_appendrel_attrs_multilevel(root, node, (child)->relids, (parent)->relids)
+#define ExecuteTruncateGuts(tables, oids, logged, behavior, restart_sequences, as_owner)           \
+	ExecuteTruncateGuts(tables, oids, logged, behavior, restart_sequences)
+#define tuplesort_getdatum(sort, forward, copy, value, is_null, abbreviation)                      \
+	tuplesort_getdatum(sort, forward, value, is_null, abbreviation)
+#define ExecInitRangeTable(state, tables, permissions, unpruned) ExecInitRangeTable(state, tables)
+#define BF_LOCATOR_OF(storage) ((storage)->smgr_rnode.node)
+#define BF_CHECK_AS_USER(foreign_scan, table_entry) ((table_entry)->checkAsUser)
 #else
-#define bf_translate_to_child adjust_appendrel_attrs_multilevel
+#include "varatt.h"
 #define BF_LOCATOR_OF(storage) ((storage)->smgr_rlocator.locator)
+#define BF_CHECK_AS_USER(foreign_scan, table_entry) ((foreign_scan)->checkAsUser)
+#endif
+
+#if PG_VERSION_NUM >= 160000 && PG_VERSION_NUM < 180000
+#define ExecInitRangeTable(state, tables, permissions, unpruned)                                   \
+	ExecInitRangeTable(state, tables, permissions)
 #endif
 
 #if PG_VERSION_NUM < 170000
 #define SearchPathMatcher OverrideSearchPath
 #define GetSearchPathMatcher GetOverrideSearchPath
 #define SearchPathMatchesCurrentEnvironment OverrideSearchPathMatchesCurrent
+#define estimate_array_length(root, array) estimate_array_length(array)
 #define BF_LOCAL_XID (MyProc->lxid)
+#define BF_ANALYZE_BLOCK_PARAMETERS BlockNumber page, BufferAccessStrategy strategy
 #else
 #define BF_LOCAL_XID (MyProc->vxid.lxid)
+#define BF_ANALYZE_BLOCK_PARAMETERS ReadStream *stream
 #endif
 
 #if PG_VERSION_NUM < 180000
@@ -67,13 +96,50 @@
 	ConditionalLockTuple(relation, row, mode)
 #define pgstat_report_vacuum(table, shared, live, dead, start)                                     \
 	((void) (start), pgstat_report_vacuum(table, shared, live, dead))
+#define vacuum_delay_point(is_analyze) vacuum_delay_point()
 #define BF_RELATION_PATH(storage) relpath((storage)->smgr_rlocator, MAIN_FORKNUM)
-#define BF_RUN_ONCE_PARAMETER , bool execute_once
-#define BF_RUN_ONCE_ARGUMENT , execute_once
+#define BF_EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count, bool execute_once
+#define BF_EXECUTOR_RUN_ARGUMENTS direction, count, execute_once
 #else
-#define BF_RUN_ONCE_PARAMETER
-#define BF_RUN_ONCE_ARGUMENT
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
 #define BF_RELATION_PATH(storage) pstrdup(relpath((storage)->smgr_rlocator, MAIN_FORKNUM).str)
+#define BF_EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count
+#define BF_EXECUTOR_RUN_ARGUMENTS direction, count
 #endif
+
+static inline bool
+bf_publishes_inserts(Relation relation)
+{
+#if PG_VERSION_NUM < 150000
+	return GetRelationPublicationActions(relation)->pubinsert;
+#else
+	PublicationDesc description;
+
+	RelationBuildPublicationDesc(relation, &description);
+	return description.pubactions.pubinsert;
+#endif
+}
+
+/* Counts toward "Index Searches" in EXPLAIN ANALYZE. */
+static inline void
+bf_count_index_search(IndexScanDesc scan)
+{
+#if PG_VERSION_NUM >= 180000
+	if (scan->instrument != NULL)
+		scan->instrument->nsearches++;
+#endif
+}
+
+/* With old_snapshot_threshold, VACUUM may have removed rows that this snapshot could see. */
+static inline void
+bf_refuse_old_snapshot(Snapshot snapshot, Relation relation)
+{
+#if PG_VERSION_NUM < 170000
+	if (old_snapshot_threshold >= 0 && snapshot->snapshot_type == SNAPSHOT_MVCC &&
+		!XLogRecPtrIsInvalid(snapshot->lsn))
+		TestForOldSnapshot_impl(snapshot, relation);
+#endif
+}
 
 #endif

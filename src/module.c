@@ -14,9 +14,9 @@
 #include "pages/page.h"
 #include "scan/scan.h"
 #include "utils/syscache.h"
+#include "value/adder.h"
 #include "value/cache.h"
 #include "value/functions/exchange.h"
-#include "value/overfull.h"
 #include "value/temporary.h"
 
 PG_MODULE_MAGIC;
@@ -53,7 +53,7 @@ prepare_for_workers(QueryDesc *query)
 }
 
 static void
-run_plan(QueryDesc *query, ScanDirection direction, uint64 count BF_RUN_ONCE_PARAMETER)
+run_plan(QueryDesc *query, BF_EXECUTOR_RUN_PARAMETERS)
 {
 	/* Others may have added keys since a cursor's last fetch, so scans must discard their answers.
 	 */
@@ -61,7 +61,7 @@ run_plan(QueryDesc *query, ScanDirection direction, uint64 count BF_RUN_ONCE_PAR
 	if (query->plannedstmt->parallelModeNeeded && !query->already_executed &&
 		may_call_us(query->plannedstmt))
 		prepare_for_workers(query);
-	next_run_hook(query, direction, count BF_RUN_ONCE_ARGUMENT);
+	next_run_hook(query, BF_EXECUTOR_RUN_ARGUMENTS);
 }
 
 void

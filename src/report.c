@@ -4,6 +4,7 @@
 #include "report.h"
 
 #include "access/xact.h"
+#include "compat.h"
 #include "utils/resowner.h"
 
 int
@@ -42,11 +43,7 @@ bf_raise(const BfError *error)
 void
 bf_report_input_error(Node *context, int sqlstate, const BfError *error)
 {
-#if PG_VERSION_NUM >= 160000
 	errsave(context, describe(sqlstate, error));
-#else
-	ereport(ERROR, describe(sqlstate, error));
-#endif
 }
 
 ErrorData *

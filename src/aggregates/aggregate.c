@@ -7,7 +7,7 @@
 #include "aggregates/aggregate.h"
 
 #include "value/combine.h"
-#include "value/overfull.h"
+#include "value/adder.h"
 
 MemoryContext
 bf_aggregate_context(FunctionCallInfo fcinfo)
@@ -101,7 +101,7 @@ PG_FUNCTION_INFO_V1(bf_agg_deserialize);
 Datum
 bf_agg_deserialize(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(bf_view_of(PG_GETARG_DATUM(0)));
+	PG_RETURN_POINTER(bf_detoast_filter(PG_GETARG_DATUM(0)));
 }
 
 PG_FUNCTION_INFO_V1(bf_agg_combine);

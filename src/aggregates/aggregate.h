@@ -5,7 +5,7 @@
 #ifndef BF_AGGREGATES_AGGREGATE_H
 #define BF_AGGREGATES_AGGREGATE_H
 
-#include "keys/call_site.h"
+#include "keys/keys.h"
 #include "value/adder.h"
 
 /* The context that lasts as long as the group. Raises outside an aggregate. */

@@ -30,7 +30,7 @@ static void
 check_same_filter(FunctionCallInfo fcinfo, AddState *state, Datum filter)
 {
 	/* A pointer to an expanded value says nothing about what the value holds now. */
-	if (bf_value_of(filter) != NULL)
+	if (bf_expanded_value(filter) != NULL)
 		filter = PointerGetDatum(PG_DETOAST_DATUM(filter));
 	if (likely(datumIsEqual(filter, state->original, false, -1)))
 		return;
@@ -92,7 +92,7 @@ filter_without_rows(FunctionCallInfo fcinfo)
 				errhint("Use bf_add_all(f, ARRAY(SELECT ...)), which also works for no rows."));
 	if (filter->constisnull)
 		bf_refuse_null_filter();
-	return bf_flat_datum(bf_view_of(filter->constvalue));
+	return bf_flat_datum(bf_detoast_filter(filter->constvalue));
 }
 
 PG_FUNCTION_INFO_V1(bf_add_agg_final);

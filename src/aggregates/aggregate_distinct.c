@@ -81,7 +81,8 @@ bf_agg_distinct_transition(PG_FUNCTION_ARGS)
 
 	/* A record shows its family only once it is read, and every later key must have the same. */
 	if (unlikely(reader->family != state->family))
-		bf_key_reader_aim(reader, &(BfFilter){.kind = &bf_fixed_kind, .family = state->family});
+		bf_key_reader_set_filter(reader,
+								 &(BfFilter){.kind = &bf_fixed_kind, .family = state->family});
 	bf_hash_set_add(&state->hashes, bf_native_hash(bf_read_key_to_add(reader, PG_GETARG_DATUM(1))));
 	state->family = reader->family;
 	PG_RETURN_POINTER(state);

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "aggregates/sized_filter.h"
-#include "keys/call_site.h"
+#include "keys/keys.h"
 #include "keys/key_array.h"
 #include "value/value.h"
 
@@ -23,10 +23,10 @@ bf_from_array(PG_FUNCTION_ARGS)
 	BfHashSet hashes = {.context = CurrentMemoryContext, .error_rate = error_rate};
 
 	/*
-	 * Making a filter refuses a bad rate even if there are no keys. Aiming at it makes the reader
-	 * forget the shape of the last call's records.
+	 * Making a filter refuses a bad rate even if there are no keys. A reader that is given it
+	 * forgets the shape of the last call's records.
 	 */
-	bf_key_reader_aim(reader, bf_new_filter(bf_fixed_init, 1, error_rate, 0));
+	bf_key_reader_set_filter(reader, bf_new_filter(bf_fixed_init, 1, error_rate, 0));
 
 	if (!PG_ARGISNULL(0))
 	{

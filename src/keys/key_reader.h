@@ -14,7 +14,7 @@ struct BfKeyReader
 	Oid type;                /* the keys' type, or its base type if it is a domain */
 	BfFamily own_family;     /* the family of that type */
 	BfFamily family;         /* the filter's family, as it would be after adding these keys */
-	const BfKind *kind;      /* the kind of the filter that the reader was last aimed at */
+	const BfKind *kind;      /* the kind of the filter that the reader was last given */
 	BfReadKey read_own;      /* reads a key as own_family */
 	BfReadKey read;          /* reads a key as `family` */
 	struct BfRowReader *row; /* the readers of the fields, or NULL unless the keys are rows */

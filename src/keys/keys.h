@@ -1,22 +1,22 @@
 /*
  * Turns SQL values into the bytes that are hashed, so that equal values are one key.
  *
- * A caller sets up a reader once for the keys' type, aims it at a filter, and then reads any number
- * of keys. Aiming is needed because the filter's family decides the bytes: the text '42' is two
+ * A caller sets up a reader once for the keys' type, gives it a filter, and then reads any number
+ * of keys. The filter is needed because its family decides the bytes: the text '42' is two
  * characters for a filter of text, but the number 42 for a filter of numbers.
  */
 #ifndef BF_KEYS_KEYS_H
 #define BF_KEYS_KEYS_H
 
-#include "fmgr.h"
-#include "nodes/primnodes.h"
 #include "compat.h"
+#include "fmgr.h"
 #include "keys/convert.h"
 #include "keys/row_key.h"
 #include "keys/scalar_key.h"
+#include "nodes/primnodes.h"
 
 /*
- * Sets up a reader, aimed at the type's own family. Raises an error for an unsupported type or a
+ * Sets up a reader, for the type's own family. Raises an error for an unsupported type or a
  * nondeterministic collation. The current memory context must last as long as the reader.
  */
 void bf_key_reader_init(BfKeyReader *reader, Oid type, Oid collation);
@@ -33,7 +33,7 @@ void bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter);
  * shape of a record.
  */
 static inline void
-bf_key_reader_aim(BfKeyReader *reader, const BfFilter *filter)
+bf_key_reader_set_filter(BfKeyReader *reader, const BfFilter *filter)
 {
 	reader->kind = filter->kind;
 	if (unlikely(reader->family != filter->family))
@@ -95,5 +95,41 @@ BfFamily bf_family_of_type(Oid key_type);
 
 /* The same for another system's filter, which has its own, shorter list of key types. */
 BfFamily bf_foreign_family(Oid key_type);
+
+/*
+ * The state that a function which reads keys keeps from one row to the next.
+ *
+ * The type of a key argument is the same for every row, so it is looked up once, and the key
+ * reader is kept in fn_extra. A function that wants to keep more declares a struct whose first
+ * field is the reader.
+ */
+
+typedef enum BfKeyArgument
+{
+	BF_ONE_KEY,
+	BF_KEY_ARRAY,
+	BF_TEXT_KEY /* of the type bf_text, which is text under another name */
+} BfKeyArgument;
+
+void *bf_call_site_create(FunctionCallInfo fcinfo, size_t size, int argument, BfKeyArgument form);
+
+/*
+ * Returns the state, of `size` bytes, which begins with a BfKeyReader for the given argument. On
+ * the first call the rest is zero, and the caller fills it in, allocating in fn_mcxt.
+ */
+static inline void *
+bf_call_site(FunctionCallInfo fcinfo, size_t size, int argument, BfKeyArgument form)
+{
+	void *site = fcinfo->flinfo->fn_extra;
+
+	return likely(site != NULL) ? site : bf_call_site_create(fcinfo, size, argument, form);
+}
+
+/* The same, for a function that keeps nothing but the reader. */
+static inline BfKeyReader *
+bf_call_reader(FunctionCallInfo fcinfo, int argument, BfKeyArgument form)
+{
+	return bf_call_site(fcinfo, sizeof(BfKeyReader), argument, form);
+}
 
 #endif

@@ -97,7 +97,7 @@ set_up_fields(BfRowReader *row, TupleDesc columns)
 
 /* Returns the family that the filter would have after adding such rows. */
 static BfFamily
-aim_fields(BfRowReader *row, BfFamily family)
+set_field_families(BfRowReader *row, BfFamily family)
 {
 	BfFamily produced = BF_FAMILY_ROW;
 
@@ -145,11 +145,12 @@ read_row(BfKeyReader *reader, Datum value, BfBytes *key)
 			reader->own_family = row->shape;
 	}
 
-	/* If no filter has decided the shape, this key does, until the reader is aimed again. */
+	/* If no filter has decided the shape, this key does, until the reader is given a filter again.
+	 */
 	if (reader->family == BF_FAMILY_ROW)
 		reader->family = row->shape;
 	if (unlikely(row->aimed_at != reader->family))
-		reader->family = aim_fields(row, reader->family);
+		reader->family = set_field_families(row, reader->family);
 
 	initStringInfo(&bytes);
 	for (Field *field = row->fields; field < row->fields + row->count; field++)
@@ -213,7 +214,7 @@ bf_row_read_as(BfKeyReader *reader, BfFamily family)
 	BfRowReader *row = reader->row;
 	bool has_known_fields = row != NULL && reader->own_family != BF_FAMILY_ROW && row->count > 0;
 
-	reader->family = has_known_fields ? aim_fields(row, family) : family;
+	reader->family = has_known_fields ? set_field_families(row, family) : family;
 	reader->read = row != NULL ? read_row : read_row_literal;
 	reader->is_verbatim = false;
 	reader->never_fails = has_known_fields;

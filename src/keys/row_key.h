@@ -6,7 +6,7 @@
  *
  * A composite type tells us the shape in advance. The type record does not: each value says what
  * its fields are, and two values of one column may differ. Such a reader has the family
- * BF_FAMILY_ROW, without a shape, until it is aimed at a filter that has one or has read a key.
+ * BF_FAMILY_ROW, without a shape, until it is given a filter that has one or has read a key.
  */
 #ifndef BF_KEYS_ROW_KEY_H
 #define BF_KEYS_ROW_KEY_H

@@ -249,7 +249,7 @@ look_at_type(Inserter *inserter)
 		MemoryContextSwitchTo(inserter->context);
 		bf_index_key_reader(named->relation, &inserter->reader);
 		bf_keys_allocate(named, inserter->reader.family);
-		bf_key_reader_aim(&inserter->reader, &named->header.filter);
+		bf_key_reader_set_filter(&inserter->reader, &named->header.filter);
 	}
 	MemoryContextSwitchTo(caller);
 }

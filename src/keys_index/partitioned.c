@@ -116,7 +116,7 @@ bf_partitioned_copy(const BfParts *parts)
 	whole.layer_count = 0;
 	for (int i = 0; i < parts->count; i++)
 	{
-		const BfFilter *copy = bf_filter_of(bf_named_copy(parts->each[i].named));
+		const BfFilter *copy = bf_detoast_arrays(bf_named_copy(parts->each[i].named));
 
 		if (!bf_filter_is_empty(copy))
 			append_layers(&whole, copy);

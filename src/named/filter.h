@@ -11,13 +11,14 @@
 
 /* Makes the reader produce keys of the filter's family, which may be only a declared one so far. */
 static inline void
-bf_aim_at_named(BfKeyReader *reader, const BfNamed *named)
+bf_key_reader_set_named(BfKeyReader *reader, const BfNamed *named)
 {
 	if (likely(named->header.filter.family != BF_FAMILY_NONE))
-		bf_key_reader_aim(reader, &named->header.filter);
+		bf_key_reader_set_filter(reader, &named->header.filter);
 	else
-		bf_key_reader_aim(reader, &(BfFilter){.kind = named->header.filter.kind,
-											  .family = named->header.traits.declared_family});
+		bf_key_reader_set_filter(reader,
+								 &(BfFilter){.kind = named->header.filter.kind,
+											 .family = named->header.traits.declared_family});
 }
 
 /* Among all concurrent adds of one key, and its repeats in this call, only the first is new. */

@@ -19,7 +19,7 @@
  * so we do that only on the versions that we test. `make test-generic-wal` forces the other way.
  */
 #ifndef ASSEMBLE_RECORDS
-#define ASSEMBLE_RECORDS (PG_VERSION_NUM < 190000)
+#define ASSEMBLE_RECORDS BF_IS_TESTED_VERSION
 #endif
 
 uint64 bf_epoch = 0;

@@ -216,7 +216,7 @@ move_window(NamedLookahead *own, HeapScanDesc scan)
 
 	BfParts *parts = bf_open_cached_parts(own->cache, own->name);
 
-	bf_aim_at_parts(&own->ahead.reader, parts);
+	bf_key_reader_set_parts(&own->ahead.reader, parts);
 	if (own->ahead.reader.never_fails)
 		fill_window(own, scan, parts);
 	bf_close_parts(parts);

@@ -231,8 +231,8 @@ move_clauses_into_partitions(PlannerInfo *root, AppendPath *append, List *clause
 	foreach (cell, copy->subpaths)
 	{
 		Path *child = lfirst(cell);
-		List *translated = (List *) bf_translate_to_child(root, (Node *) clauses, child->parent,
-														  append->path.parent);
+		List *translated = (List *) adjust_appendrel_attrs_multilevel(
+			root, (Node *) clauses, child->parent, append->path.parent);
 
 		lfirst(cell) = move_clauses_into_scan(root, child, translated, outer);
 		if (lfirst(cell) == NULL)

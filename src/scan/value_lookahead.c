@@ -33,7 +33,7 @@ start(BfLookahead *ahead, Datum value)
 	own->unpacked = NULL;
 	own->probes = own->sampled_rows = own->sampled_pages = 0;
 	own->announced = false;
-	bf_key_reader_aim(&ahead->reader, filter);
+	bf_key_reader_set_filter(&ahead->reader, filter);
 	return ahead->reader.never_fails && bf_kind_has(filter, BF_CAN_PIPELINE);
 }
 

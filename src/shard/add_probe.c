@@ -6,7 +6,7 @@
 
 #include "core/kinds/native.h"
 #include "named/functions/shard_name.h"
-#include "keys/call_site.h"
+#include "keys/keys.h"
 #include "keys/key_array.h"
 #include "shard/request.h"
 
@@ -18,7 +18,7 @@ typedef struct Batch
 {
 	BfShardMap map;
 	bool adds;
-	bool knows_family; /* whether the reader is aimed at the family that the shards have recorded */
+	bool knows_family; /* whether the reader is set to the family that the shards have recorded */
 	BfKeyReader *reader;
 	BfShares shares;
 	int size;
@@ -35,7 +35,7 @@ begin_batch(Batch *batch, FunctionCallInfo fcinfo, bool adds, bool is_array)
 	BfFilter target = {.kind = &bf_scalable_kind, .family = batch->map.family};
 
 	batch->reader = bf_call_reader(fcinfo, 1, is_array ? BF_KEY_ARRAY : BF_ONE_KEY);
-	bf_key_reader_aim(batch->reader, &target);
+	bf_key_reader_set_filter(batch->reader, &target);
 	batch->shares = bf_shares_create(batch->map.count);
 }
 
@@ -63,7 +63,7 @@ aim_at_recorded_family(Batch *batch)
 	/* A shard of release 1.0 or 1.1 records nothing, and its empty reply reads as no family. */
 	for (int i = 0; i < batch->map.count; i++)
 		target.family = bf_join_families(target.family, strtoull(families[i], NULL, 10));
-	bf_key_reader_aim(batch->reader, &target);
+	bf_key_reader_set_filter(batch->reader, &target);
 	batch->knows_family = true;
 }
 
@@ -179,6 +179,6 @@ bf_shard_of(PG_FUNCTION_ARGS)
 
 	bf_check_shard_count(count);
 	/* This reads each key as its own type, whatever shape an earlier record had. */
-	bf_key_reader_aim(reader, &(BfFilter){.kind = &bf_scalable_kind});
+	bf_key_reader_set_filter(reader, &(BfFilter){.kind = &bf_scalable_kind});
 	PG_RETURN_INT32(bf_route(bf_read_key_to_add(reader, PG_GETARG_DATUM(0)), count) + 1);
 }

@@ -26,14 +26,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#if PG_VERSION_NUM >= 190000
-#error "Compare the fdw_private lists in this file with those of this version's postgres_fdw."
-#endif
-
-#if PG_VERSION_NUM < 150000
-#define makeBoolean makeInteger
-#endif
-
 /* The foreign table is the only entry in the range table. */
 #define TABLE_INDEX 1
 /* A fetch that gets fewer rows than it asked for is known to be the last. */
@@ -139,16 +131,8 @@ make_executor(Oid table, ForeignScan *plan)
 	entry->rellockmode = AccessShareLock;
 	/* postgres_fdw names the table by this if it fails to convert a reply. */
 	entry->eref = makeAlias(get_rel_name(table), NIL);
-#if PG_VERSION_NUM < 160000
-	entry->checkAsUser = owner_of(table);
-	ExecInitRangeTable(executor, list_make1(entry));
-#elif PG_VERSION_NUM < 180000
-	plan->checkAsUser = owner_of(table);
-	ExecInitRangeTable(executor, list_make1(entry), NIL);
-#else
-	plan->checkAsUser = owner_of(table);
+	BF_CHECK_AS_USER(plan, entry) = owner_of(table);
 	ExecInitRangeTable(executor, list_make1(entry), NIL, bms_make_singleton(TABLE_INDEX));
-#endif
 	return executor;
 }
 

@@ -55,7 +55,7 @@ start_keys(BfKeyQuery *query)
 	Loader *loader = (Loader *) query;
 	BfFilter target = {.kind = &bf_scalable_kind, .family = loader->map.family};
 
-	bf_key_reader_aim(&query->reader, &target);
+	bf_key_reader_set_filter(&query->reader, &target);
 }
 
 static void

@@ -4,6 +4,7 @@
 #include "slices/directory.h"
 
 #include "access/xloginsert.h"
+#include "compat.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 
@@ -108,11 +109,7 @@ bf_merge_lock(Relation index, bool wait)
 		LockTuple(index, &merge_lock, ExclusiveLock);
 		return true;
 	}
-#if PG_VERSION_NUM >= 180000
 	return ConditionalLockTuple(index, &merge_lock, ExclusiveLock, false);
-#else
-	return ConditionalLockTuple(index, &merge_lock, ExclusiveLock);
-#endif
 }
 
 void

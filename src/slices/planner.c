@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "slices/callbacks.h"
 #include "slices/directory.h"
 #include "slices/query.h"
@@ -19,10 +20,6 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 #include "utils/spccache.h"
-
-#if PG_VERSION_NUM < 170000
-#define estimate_array_length(root, array) estimate_array_length(array)
-#endif
 
 /* A scan returns rows in the table's order, though from pages that may lie far apart. */
 #define CORRELATION 0.9

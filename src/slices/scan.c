@@ -13,6 +13,7 @@
 #include "catalog/index.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "slices/callbacks.h"
 #include "slices/directory.h"
 #include "slices/query.h"
@@ -22,11 +23,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
-
-#if PG_VERSION_NUM < 160000
-#define tuplesort_getdatum(sort, forward, copy, value, is_null, abbreviation)                      \
-	tuplesort_getdatum(sort, forward, value, is_null, abbreviation)
-#endif
 
 typedef struct Search
 {
@@ -131,10 +127,7 @@ search(IndexScanDesc scan)
 	const BfSegment *segment;
 
 	pgstat_count_index_scan(scan->indexRelation);
-#if PG_VERSION_NUM >= 180000
-	if (scan->instrument != NULL)
-		scan->instrument->nsearches++;
-#endif
+	bf_count_index_search(scan);
 
 	bf_directory_read(scan->indexRelation, &directory);
 	for (uint64 id = directory.next_id; (segment = bf_directory_before(&directory, id)) != NULL;)
@@ -152,12 +145,7 @@ search(IndexScanDesc scan)
 			bf_segment_damaged(state->reader);
 	}
 
-#if PG_VERSION_NUM < 170000
-	/* With old_snapshot_threshold, VACUUM may have removed rows that this snapshot could see. */
-	if (old_snapshot_threshold >= 0 && scan->xs_snapshot->snapshot_type == SNAPSHOT_MVCC &&
-		!XLogRecPtrIsInvalid(scan->xs_snapshot->lsn))
-		TestForOldSnapshot_impl(scan->xs_snapshot, scan->indexRelation);
-#endif
+	bf_refuse_old_snapshot(scan->xs_snapshot, scan->indexRelation);
 }
 
 int64

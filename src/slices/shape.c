@@ -63,7 +63,7 @@ bf_row_cells(Datum datum, bool is_null)
 	if (toast_raw_datum_size(datum) > BF_MAX_SLICED_SIZE)
 		return (BfRowCells){.shape.kind = BF_SHAPE_UNSLICED};
 
-	const BfFilter *filter = bf_view_of(datum);
+	const BfFilter *filter = bf_detoast_filter(datum);
 	const BfLayer *layer = filter->layers;
 	BfRowCells row = {.shape.kind = shape_kind_of(filter)};
 
@@ -109,7 +109,7 @@ read_keys(BfHashedKeys *hashed, const BfShape *shape, BfKeyArray *keys, Oid coll
 	BfBytes bytes;
 
 	bf_key_reader_init(&reader, ARR_ELEMTYPE(keys->array), collation);
-	bf_key_reader_aim(&reader, &filter);
+	bf_key_reader_set_filter(&reader, &filter);
 	while (bf_key_array_next(keys, &value))
 		if (bf_read_key(&reader, value, &bytes))
 			hashed->hashes[hashed->count++] = filter.kind->hash(&filter, bytes);

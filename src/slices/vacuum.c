@@ -12,14 +12,11 @@
 #include "postgres.h"
 
 #include "commands/vacuum.h"
+#include "compat.h"
 #include "slices/callbacks.h"
 #include "slices/group.h"
 #include "slices/merge.h"
 #include "utils/memutils.h"
-
-#if PG_VERSION_NUM < 180000
-#define vacuum_delay_point(is_analyze) vacuum_delay_point()
-#endif
 
 #define MARKS_PER_WRITE 2048
 

@@ -1,12 +1,14 @@
 /*
- * Adds SQL keys to an expanded value. This is the one place that gives a value its key family and
- * grows it. The caller must then call bf_refuse_if_overfull().
+ * Adds SQL keys to an expanded value, and refuses an add or a union that would take a filter far
+ * past the error rate that was asked for. This is the one place that gives a value its key family
+ * and grows it. After adding, the caller must call bf_refuse_if_overfull().
  */
 #ifndef BF_VALUE_ADDER_H
 #define BF_VALUE_ADDER_H
 
 #include "core/pipeline.h"
 #include "keys/keys.h"
+#include "value/cells.h"
 #include "value/value.h"
 
 /* Raises unless the filter's kind has the ability. `action` completes "cannot ...". */
@@ -52,5 +54,20 @@ bf_adder_add(BfAdder *adder, BfKeyReader *reader, Datum key)
 void bf_adder_flush(BfAdder *adder);
 
 __attribute__((noreturn)) void bf_refuse_null_filter(void);
+
+/* The setting bloomfilter.allow_overfull. */
+extern bool bf_allow_overfull;
+
+void bf_define_overfull_setting(void);
+
+/* Call this after adds or a union. The value has changed by then, so an error must discard it. */
+void bf_refuse_if_overfull(BfValue *value, bool is_union);
+
+/* Whether that call can raise after one more add. */
+static inline bool
+bf_next_add_may_overfill(const BfValue *value)
+{
+	return value->unchecked_adds <= 0 && !bf_allow_overfull;
+}
 
 #endif

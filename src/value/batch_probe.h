@@ -14,7 +14,7 @@
 /* Initialize it as {.reader = ..., .pipeline.work = BF_TEST_ABSENT}, and then set `probe`. */
 typedef struct BfBatchProbe
 {
-	BfKeyReader *reader; /* aimed at the filter */
+	BfKeyReader *reader; /* set to the filter */
 	BfProbe probe;       /* may be replaced whenever the batch has been drained */
 	BfPipeline pipeline;
 } BfBatchProbe;

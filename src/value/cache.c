@@ -305,7 +305,7 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 	/* The first probe would load a small value anyway, so we read it only once, with its header. */
 	bool is_small = !VARATT_EXTERNAL_IS_COMPRESSED(pointer) && price_of_load(&pointer) <= 1;
 	struct varlena *whole = is_small ? detoast_attr(stored) : NULL;
-	BfFilter *header = bf_header_of(PointerGetDatum(is_small ? whole : stored));
+	BfFilter *header = bf_detoast_header(PointerGetDatum(is_small ? whole : stored));
 	size_t layers_size = header->layer_count * sizeof(BfLayer);
 	BfCacheEntry fresh = {.pointer = pointer, .stored_gap_size = header->list.gap_size};
 

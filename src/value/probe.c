@@ -142,7 +142,7 @@ open_compressed(BfProbeSite *site, struct varlena *compressed)
 		MemoryContext caller = begin_inline(site);
 
 		site->compressed = true;
-		site->filter = (BfFilter *) bf_view_of(PointerGetDatum(compressed));
+		site->filter = (BfFilter *) bf_detoast_filter(PointerGetDatum(compressed));
 		remember(site, bytes.data, bytes.size);
 		MemoryContextSwitchTo(caller);
 	}
@@ -164,6 +164,6 @@ bf_probe_open(BfProbeSite *site, Datum datum, uint64 probes)
 	if (VARATT_IS_EXTERNAL_ONDISK(raw))
 		return open_stored(site, raw, probes);
 	if (VARATT_IS_EXTERNAL_EXPANDED(raw))
-		return (BfProbe){bf_value_read(bf_value_of(PointerGetDatum(raw)), probes), NULL};
+		return (BfProbe){bf_value_read(bf_expanded_value(PointerGetDatum(raw)), probes), NULL};
 	return VARATT_IS_COMPRESSED(raw) ? open_compressed(site, raw) : open_flat(site, raw);
 }

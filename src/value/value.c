@@ -70,14 +70,14 @@ bf_default_filter(void)
 }
 
 BfValue *
-bf_value_of(Datum datum)
+bf_expanded_value(Datum datum)
 {
 	return VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(datum)) ? (BfValue *) DatumGetEOHP(datum)
 															   : NULL;
 }
 
 BfFilter *
-bf_filter_with_room_for(BfBytes start)
+bf_allocate_filter_for(BfBytes start)
 {
 	BfFilter *filter = palloc(sizeof(BfFilter) + bf_peek_layer_count(start) * sizeof(BfLayer));
 
@@ -103,7 +103,7 @@ bf_report_damaged_slice(BfSource *source)
 BfFilter *
 bf_decode_stored(BfBytes start, uint64 body_size)
 {
-	BfFilter *filter = bf_filter_with_room_for(start);
+	BfFilter *filter = bf_allocate_filter_for(start);
 	BfError error;
 
 	if (!bf_decode_body_header(start, body_size, bf_kind_by_id, filter, &error))
@@ -136,24 +136,24 @@ view_of_flat(struct varlena *flat)
 }
 
 const BfFilter *
-bf_view_of(Datum datum)
+bf_detoast_filter(Datum datum)
 {
-	BfValue *value = bf_value_of(datum);
+	BfValue *value = bf_expanded_value(datum);
 
 	return value != NULL ? bf_value_read(value, 0) : view_of_flat(PG_DETOAST_DATUM_PACKED(datum));
 }
 
 const BfFilter *
-bf_filter_of(Datum datum)
+bf_detoast_arrays(Datum datum)
 {
-	return bf_unpacked(bf_view_of(datum));
+	return bf_unpacked(bf_detoast_filter(datum));
 }
 
 BfFilter *
-bf_header_of(Datum datum)
+bf_detoast_header(Datum datum)
 {
 	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
-	BfValue *value = bf_value_of(datum);
+	BfValue *value = bf_expanded_value(datum);
 
 	if (value != NULL)
 	{
@@ -214,7 +214,7 @@ BfValue *
 bf_value_copy_datum(Datum datum, MemoryContext context)
 {
 	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
-	BfValue *original = bf_value_of(datum);
+	BfValue *original = bf_expanded_value(datum);
 
 	if (VARATT_IS_EXTERNAL_ONDISK(raw))
 	{
@@ -231,7 +231,7 @@ bf_value_copy_datum(Datum datum, MemoryContext context)
 		return value;
 	}
 
-	BfValue *copy = bf_value_copy(bf_view_of(datum), context);
+	BfValue *copy = bf_value_copy(bf_detoast_filter(datum), context);
 
 	if (original != NULL)
 		copy->unchecked_adds = original->unchecked_adds;
@@ -244,7 +244,7 @@ bf_value_for_update(Datum datum, MemoryContext parent)
 	if (!VARATT_IS_EXTERNAL_EXPANDED_RW(DatumGetPointer(datum)))
 		return bf_value_copy_datum(datum, bf_value_context(parent));
 
-	BfValue *value = bf_value_of(datum);
+	BfValue *value = bf_expanded_value(datum);
 
 	bf_value_will_change(value);
 	return value;
@@ -312,7 +312,7 @@ can_shrink(Datum datum, const BfFilter *header)
 Datum
 bf_compact_datum(Datum datum)
 {
-	if (bf_value_of(datum) != NULL || !can_shrink(datum, bf_header_of(datum)))
+	if (bf_expanded_value(datum) != NULL || !can_shrink(datum, bf_detoast_header(datum)))
 		return datum;
 	return PointerGetDatum(bf_encode_datum(datum, BF_FOR_WRITING));
 }
@@ -338,7 +338,7 @@ compare_decoded(const Datum datums[2], struct varlena *flat[2])
 	BfFilter *filters[2];
 
 	for (int i = 0; i < 2; i++)
-		filters[i] = bf_header_of(flat[i] != NULL ? PointerGetDatum(flat[i]) : datums[i]);
+		filters[i] = bf_detoast_header(flat[i] != NULL ? PointerGetDatum(flat[i]) : datums[i]);
 
 	int order = bf_compare_headers(filters[0], filters[1]);
 
@@ -383,7 +383,7 @@ bf_compare_datums(Datum a, Datum b)
 static struct varlena *
 encode_if_sparse(struct varlena *stored)
 {
-	BfFilter *filter = bf_header_of(PointerGetDatum(stored));
+	BfFilter *filter = bf_detoast_header(PointerGetDatum(stored));
 	size_t size = can_shrink(PointerGetDatum(stored), filter) ? bf_filter_data_size(filter) : 0;
 	size_t most = size / 16 / sizeof(uint32);
 	uint32 *bits = palloc(most * sizeof(uint32));
@@ -459,7 +459,7 @@ struct varlena *
 bf_encode_datum(Datum datum, BfEncodingUse use)
 {
 	struct varlena *raw = (struct varlena *) DatumGetPointer(datum);
-	BfValue *value = bf_value_of(datum);
+	BfValue *value = bf_expanded_value(datum);
 
 	if (VARATT_IS_EXTERNAL_ONDISK(raw))
 		return encode_stored(raw, use);

@@ -21,22 +21,22 @@ BfFilter *bf_new_filter(BfInit init, int64 capacity, double error_rate, int32 ex
 BfFilter *bf_default_filter(void);
 
 /* The expanded form that a datum points to, or NULL if it is flat. */
-BfValue *bf_value_of(Datum datum);
+BfValue *bf_expanded_value(Datum datum);
 
 /*
  * Returns the datum's filter for reading, in whichever form it is: empty, arrays or a list. It may
  * point into the datum's own memory.
  */
-const BfFilter *bf_view_of(Datum datum);
+const BfFilter *bf_detoast_filter(Datum datum);
 
 /* Does the same for a caller that needs arrays. It builds them if the datum holds a list. */
-const BfFilter *bf_filter_of(Datum datum);
+const BfFilter *bf_detoast_arrays(Datum datum);
 
 /*
  * Returns a palloc'd copy of the datum's parameters, and reads at most one slice to get them. Its
  * form is BF_FORM_EMPTY if the filter is empty, and otherwise BF_FORM_UNLOADED.
  */
-BfFilter *bf_header_of(Datum datum);
+BfFilter *bf_detoast_header(Datum datum);
 
 /* The body of a flat value, which must be neither compressed nor stored out of line. */
 static inline BfBytes
@@ -46,7 +46,7 @@ bf_flat_body(const struct varlena *flat)
 }
 
 /* Allocates a filter with as many layers as the header at the front of `start` needs. */
-BfFilter *bf_filter_with_room_for(BfBytes start);
+BfFilter *bf_allocate_filter_for(BfBytes start);
 
 /* Decodes the header at the front of a stored body, into the current memory context. */
 BfFilter *bf_decode_stored(BfBytes start, uint64 body_size);

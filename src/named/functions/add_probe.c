@@ -9,7 +9,7 @@
 #include "keys_index/insert.h"
 #include "named/functions/open_cache.h"
 #include "named/layers/membership.h"
-#include "keys/call_site.h"
+#include "keys/keys.h"
 #include "keys/key_array.h"
 #include "report.h"
 #include "utils/rel.h"
@@ -100,7 +100,7 @@ open_to_add(FunctionCallInfo fcinfo, Call *call, const BfOptions *options)
 	}
 	if (named->header.filter.family == BF_FAMILY_NONE)
 		bf_header_refresh(named);
-	bf_aim_at_named(&call->reader, named);
+	bf_key_reader_set_named(&call->reader, named);
 	return named;
 }
 
@@ -198,7 +198,7 @@ probe_filter(Call *call, BfNamed *named, Datum key)
 	 */
 	do
 	{
-		bf_aim_at_named(&call->reader, named);
+		bf_key_reader_set_named(&call->reader, named);
 		bytes = bf_read_key_to_add(&call->reader, key);
 		hash = bf_native_hash(bytes);
 		bf_named_prefetch(named, hash);
@@ -220,7 +220,7 @@ bf_named_exists(PG_FUNCTION_ARGS)
 		found = probe_filter(call, parts->each[0].named, PG_GETARG_DATUM(1));
 	else
 	{
-		bf_key_reader_aim(&call->reader, parts->model);
+		bf_key_reader_set_filter(&call->reader, parts->model);
 		found = bf_partitioned_test_one(parts, hash_key(call, PG_GETARG_DATUM(1)));
 	}
 	bf_close_parts(parts);
@@ -228,14 +228,14 @@ bf_named_exists(PG_FUNCTION_ARGS)
 }
 
 void
-bf_aim_at_parts(BfKeyReader *reader, const BfParts *parts)
+bf_key_reader_set_parts(BfKeyReader *reader, const BfParts *parts)
 {
 	if (parts->model != NULL)
-		bf_key_reader_aim(reader, parts->model);
+		bf_key_reader_set_filter(reader, parts->model);
 	else
 	{
 		bf_header_refresh(parts->each[0].named);
-		bf_aim_at_named(reader, parts->each[0].named);
+		bf_key_reader_set_named(reader, parts->each[0].named);
 	}
 }
 
@@ -258,7 +258,7 @@ bf_named_mexists(PG_FUNCTION_ARGS)
 	Call *call = get_call(fcinfo, BF_KEY_ARRAY);
 	BfParts *parts = open_to_probe(fcinfo, call);
 
-	bf_aim_at_parts(&call->reader, parts);
+	bf_key_reader_set_parts(&call->reader, parts);
 
 	HashedKeys keys = hash_keys(call, PG_GETARG_DATUM(1));
 

@@ -8,9 +8,9 @@
 extern PGDLLEXPORT Datum bf_named_exists(PG_FUNCTION_ARGS);
 
 /* Brings the filter up to date, and makes the reader produce keys for it. */
-void bf_aim_at_parts(BfKeyReader *reader, const BfParts *parts);
+void bf_key_reader_set_parts(BfKeyReader *reader, const BfParts *parts);
 
-/* Tests keys that came from a reader which bf_aim_at_parts() has prepared. */
+/* Tests keys that came from a reader which bf_key_reader_set_parts() has prepared. */
 void bf_test_parts(const BfParts *parts, const BfHash *hashes, int count, bool *found);
 
 #endif

@@ -67,7 +67,7 @@ aim_sampler(Sampler *sampler)
 		!bf_families_match(bf_find_family(getBaseType(type), &unused), family))
 		return false;
 	bf_key_reader_init(&sampler->reader, type, DEFAULT_COLLATION_OID);
-	bf_aim_at_parts(&sampler->reader, parts);
+	bf_key_reader_set_parts(&sampler->reader, parts);
 	return sampler->reader.never_fails;
 }
 

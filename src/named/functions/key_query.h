@@ -11,7 +11,8 @@ typedef struct BfKeyQuery
 	const char *function; /* the SQL function to name in errors */
 	BfProgress *progress; /* counts the rows, NULLs included */
 
-	/* Aims the reader, once the type of the keys is known. What it allocates lasts for the load. */
+	/* Gives the reader its filter, once the type of the keys is known. What it allocates lasts for
+	 * the load. */
 	void (*start)(struct BfKeyQuery *query);
 
 	/* Takes a key that is not NULL. What it allocates is freed after the row. */

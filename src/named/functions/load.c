@@ -24,7 +24,7 @@ start_keys(BfKeyQuery *query)
 {
 	Loader *loader = (Loader *) query;
 
-	bf_aim_at_named(&query->reader, loader->named);
+	bf_key_reader_set_named(&query->reader, loader->named);
 	loader->shard = bf_parse_shard_name(RelationGetRelationName(loader->named->relation));
 	loader->bulk = bf_bulk_begin(loader->named, query->reader.family, maintenance_work_mem);
 	loader->bulk.progress = query->progress;

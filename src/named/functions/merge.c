@@ -110,7 +110,7 @@ bf_named_merge(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 
 	Relation relation = bf_open_or_reserve_name(name, BF_TO_ADD);
-	const BfFilter *value = bf_filter_of(PG_GETARG_DATUM(1));
+	const BfFilter *value = bf_detoast_arrays(PG_GETARG_DATUM(1));
 
 	bf_check_merge_target(name->relname, value->family);
 

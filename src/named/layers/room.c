@@ -9,7 +9,7 @@
 #include "named/layers/block.h"
 #include "named/layers/files.h"
 #include "named/layers/growth.h"
-#include "value/overfull.h"
+#include "value/adder.h"
 
 /*
  * Adds wait while abandoned claims are checked, so that reads at most this many pages of a layer.

@@ -7,6 +7,7 @@
 #include "catalog/objectaccess.h"
 #include "commands/tablecmds.h"
 #include "commands/tablespace.h"
+#include "compat.h"
 #include "core/kinds/native.h"
 #include "miscadmin.h"
 #include "named/table/usable.h"
@@ -122,11 +123,7 @@ truncate_unpublished(Relation relation)
 	InvokeObjectTruncateHook(RelationGetRelid(relation));
 	CheckTableNotInUse(relation, "TRUNCATE");
 	ExecuteTruncateGuts(list_make1(relation), list_make1_oid(RelationGetRelid(relation)), NIL,
-						DROP_RESTRICT,
-#if PG_VERSION_NUM >= 160000
-						false,
-#endif
-						false);
+						DROP_RESTRICT, false, false);
 	CommandCounterIncrement();
 }
 

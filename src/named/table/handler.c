@@ -3,6 +3,7 @@
 
 #include "access/multixact.h"
 #include "commands/vacuum.h"
+#include "compat.h"
 #include "named/layers/files.h"
 #include "named/layers/header.h"
 #include "named/table/rows.h"
@@ -188,15 +189,8 @@ vacuum_relation(Relation relation, struct VacuumParams *parameters, BufferAccess
 	/* Folding needs room and freezing does not, so freezing is a step of its own. */
 	if (!attempt_step(freeze, &vacuum))
 		return;
-	vac_update_relstats(relation, pages, pages, 0,
-#if PG_VERSION_NUM >= 180000
-						0,
-#endif
-						false, vacuum.horizon, GetOldestMultiXactId(),
-#if PG_VERSION_NUM >= 150000
-						NULL, NULL,
-#endif
-						false);
+	vac_update_relstats(relation, pages, pages, 0, 0, false, vacuum.horizon, GetOldestMultiXactId(),
+						NULL, NULL, false);
 	attempt_step(fold, &vacuum);
 	pgstat_report_vacuum(RelationGetRelid(relation), false, pages, 0, start);
 }

@@ -9,13 +9,13 @@
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
-typedef struct Scan
+typedef struct RowScan
 {
 	TableScanDescData base;
 	MemoryContext context;
 	bool started;
 	BfDump *dump; /* NULL if another process of a parallel scan has the rows */
-} Scan;
+} RowScan;
 
 static __attribute__((noreturn)) void
 refuse(Relation relation, const char *what)
@@ -36,7 +36,7 @@ static TableScanDesc
 scan_begin(Relation relation, Snapshot snapshot, int key_count, struct ScanKeyData *keys,
 		   ParallelTableScanDesc parallel, uint32 flags)
 {
-	Scan *scan = palloc0(sizeof(Scan));
+	RowScan *scan = palloc0(sizeof(RowScan));
 
 	if (key_count > 0)
 		refuse(relation, "scan keys");
@@ -51,7 +51,7 @@ static void
 scan_rescan(TableScanDesc base, struct ScanKeyData *keys, bool set_params, bool allow_strategy,
 			bool allow_sync, bool allow_pagemode)
 {
-	Scan *scan = (Scan *) base;
+	RowScan *scan = (RowScan *) base;
 
 	if (scan->dump != NULL)
 		bf_dump_end(scan->dump);
@@ -71,7 +71,7 @@ scan_end(TableScanDesc scan)
 
 /* The header row sums up all the others, so one process of a parallel scan reads them all. */
 static void
-start_scan(Scan *scan)
+start_scan(RowScan *scan)
 {
 	ParallelBlockTableScanDesc parallel = (ParallelBlockTableScanDesc) scan->base.rs_parallel;
 
@@ -92,7 +92,7 @@ start_scan(Scan *scan)
 static bool
 scan_getnextslot(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot)
 {
-	Scan *scan = (Scan *) base;
+	RowScan *scan = (RowScan *) base;
 	BfRow row;
 
 	if (ScanDirectionIsBackward(direction))
@@ -152,11 +152,7 @@ multi_insert(Relation relation, TupleTableSlot **slots, int count, CommandId com
 
 /* ANALYZE finds no rows to sample. */
 static bool
-#if PG_VERSION_NUM < 170000
-analyze_next_block(TableScanDesc scan, BlockNumber page, BufferAccessStrategy strategy)
-#else
-analyze_next_block(TableScanDesc scan, ReadStream *stream)
-#endif
+analyze_next_block(TableScanDesc scan, BF_ANALYZE_BLOCK_PARAMETERS)
 {
 	return false;
 }

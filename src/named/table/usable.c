@@ -4,6 +4,7 @@
 
 #include "access/xlog.h"
 #include "catalog/pg_publication.h"
+#include "compat.h"
 #include "named/table/table_am.h"
 #include "utils/catcache.h"
 #include "utils/memutils.h"
@@ -135,25 +136,12 @@ bf_check_usable(Relation relation)
 				errhint("Take it out of the publication, and refresh the subscription."));
 }
 
-static bool
-is_published(Relation relation)
-{
-#if PG_VERSION_NUM < 150000
-	return GetRelationPublicationActions(relation)->pubinsert;
-#else
-	PublicationDesc description;
-
-	RelationBuildPublicationDesc(relation, &description);
-	return description.pubactions.pubinsert;
-#endif
-}
-
 void
 bf_warn_if_published(Relation relation)
 {
 	static List *warned = NIL;
 
-	if (!XLogLogicalInfoActive() || !is_published(relation) ||
+	if (!XLogLogicalInfoActive() || !bf_publishes_inserts(relation) ||
 		list_member_oid(warned, RelationGetRelid(relation)))
 		return;
 

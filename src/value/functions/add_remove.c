@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "keys/call_site.h"
+#include "keys/keys.h"
 #include "keys/key_array.h"
 #include "value/adder.h"
-#include "value/overfull.h"
 
 static BfValue *
 filter_argument(FunctionCallInfo fcinfo)
@@ -28,7 +27,7 @@ add_one(FunctionCallInfo fcinfo, BfKeyReader *reader)
 	 * be undone, so one that may be refused goes into a copy. That is as rare as counting the
 	 * cells.
 	 */
-	BfValue *value = bf_value_of(PG_GETARG_DATUM(0));
+	BfValue *value = bf_expanded_value(PG_GETARG_DATUM(0));
 
 	if (value != NULL && bf_next_add_may_overfill(value))
 		value =
@@ -95,7 +94,7 @@ bf_remove(PG_FUNCTION_ARGS)
 	BfBytes bytes;
 
 	bf_require_ability(filter, BF_CAN_REMOVE, "remove a key from");
-	bf_key_reader_aim(reader, filter);
+	bf_key_reader_set_filter(reader, filter);
 	if (filter->form != BF_FORM_EMPTY && bf_read_key(reader, PG_GETARG_DATUM(1), &bytes))
 	{
 		BfKey key = bf_make_key(filter, bytes);
@@ -111,7 +110,7 @@ PG_FUNCTION_INFO_V1(bf_flatten);
 Datum
 bf_flatten(PG_FUNCTION_ARGS)
 {
-	const BfFilter *counting = bf_filter_of(PG_GETARG_DATUM(0));
+	const BfFilter *counting = bf_detoast_arrays(PG_GETARG_DATUM(0));
 
 	bf_require_ability(counting, BF_CAN_REMOVE, "flatten");
 

@@ -77,7 +77,7 @@ compare_with_partner(Sample *sample, int newest)
 static void
 add_to_sample(Sample *sample, Datum value)
 {
-	const BfFilter *filter = bf_view_of(value);
+	const BfFilter *filter = bf_detoast_filter(value);
 	BfStats stats = bf_filter_stats(filter);
 	int place = sample->count++;
 

@@ -6,7 +6,6 @@
 
 #include "value/adder.h"
 #include "value/combine.h"
-#include "value/overfull.h"
 #include "utils/memutils.h"
 
 /*
@@ -49,7 +48,7 @@ combine_arguments(FunctionCallInfo fcinfo, BfMerge merge)
 
 	/* Whether an aggregate refuses a static filter should not depend on the number of its rows. */
 	if (!PG_ARGISNULL(0) && !PG_ARGISNULL(1))
-		bf_value_combine(value, bf_view_of(PG_GETARG_DATUM(1)), merge);
+		bf_value_combine(value, bf_detoast_filter(PG_GETARG_DATUM(1)), merge);
 	else
 		bf_require_ability(&value->filter, BF_CAN_COMBINE,
 						   merge == BF_UNION ? "unite" : "intersect");
@@ -83,7 +82,7 @@ bf_union_agg_final(PG_FUNCTION_ARGS)
 	 * We check for an overfull filter only here, at the end. The check takes a BfValue that it may
 	 * change, so we give it a stand-in for the state.
 	 */
-	BfValue view = {.filter = *bf_view_of(PG_GETARG_DATUM(0)), .unchecked_adds = -1};
+	BfValue view = {.filter = *bf_detoast_filter(PG_GETARG_DATUM(0)), .unchecked_adds = -1};
 
 	bf_refuse_if_overfull(&view, true);
 	return PG_GETARG_DATUM(0);

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "keys/call_site.h"
+#include "keys/keys.h"
 #include "keys/key_array.h"
 #include "value/batch_probe.h"
 
@@ -35,7 +35,7 @@ contains_slowly(FunctionCallInfo fcinfo, int filter_argument, int key_argument,
 						: bf_probe_open(site->filters, PG_GETARG_DATUM(filter_argument), 1);
 	BfBytes bytes;
 
-	bf_key_reader_aim(&site->reader, probe.filter);
+	bf_key_reader_set_filter(&site->reader, probe.filter);
 	if (!bf_read_key(&site->reader, PG_GETARG_DATUM(key_argument), &bytes))
 		return false;
 
@@ -106,7 +106,7 @@ probe_array(FunctionCallInfo fcinfo, ArrayProbe *state, const int *enough)
 	batch.probe = bf_probe_open(site->filters, PG_GETARG_DATUM(0), state->keys.count);
 	if (bf_should_unpack(batch.probe.filter, state->keys.count))
 		batch.probe.filter = bf_unpacked(batch.probe.filter);
-	bf_key_reader_aim(batch.reader, batch.probe.filter);
+	bf_key_reader_set_filter(batch.reader, batch.probe.filter);
 
 	while ((enough == NULL || *enough == 0) && bf_key_array_next(&state->keys, &value))
 		if (bf_batch_probe_push(&batch, value, state->keys.index, &answer))

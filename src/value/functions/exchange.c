@@ -201,7 +201,7 @@ PG_FUNCTION_INFO_V1(bf_export);
 Datum
 bf_export(PG_FUNCTION_ARGS)
 {
-	const BfFilter *filter = bf_filter_of(PG_GETARG_DATUM(0));
+	const BfFilter *filter = bf_detoast_arrays(PG_GETARG_DATUM(0));
 	const BfFormat *format = bf_format_to_export(filter);
 
 	refuse_redis(format, "bf_export_redis");

@@ -112,7 +112,7 @@ PG_FUNCTION_INFO_V1(bf_export_redis);
 Datum
 bf_export_redis(PG_FUNCTION_ARGS)
 {
-	const BfFilter *filter = bf_filter_of(PG_GETARG_DATUM(0));
+	const BfFilter *filter = bf_detoast_arrays(PG_GETARG_DATUM(0));
 
 	if (bf_format_to_export(filter) != &bf_redis_format)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

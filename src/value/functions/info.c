@@ -91,7 +91,7 @@ PG_FUNCTION_INFO_V1(bf_info);
 Datum
 bf_info(PG_FUNCTION_ARGS)
 {
-	const BfFilter *filter = bf_view_of(PG_GETARG_DATUM(0));
+	const BfFilter *filter = bf_detoast_filter(PG_GETARG_DATUM(0));
 	BfStats stats = bf_filter_stats(filter);
 
 	return bf_info_row(fcinfo, filter, &stats, bf_full_size(filter));
@@ -101,7 +101,7 @@ PG_FUNCTION_INFO_V1(bf_cardinality);
 Datum
 bf_cardinality(PG_FUNCTION_ARGS)
 {
-	const BfFilter *filter = bf_view_of(PG_GETARG_DATUM(0));
+	const BfFilter *filter = bf_detoast_filter(PG_GETARG_DATUM(0));
 	BfStats stats = bf_filter_stats(filter);
 
 	bf_require_countable(filter, stats.saturated, "bloomfilter");

@@ -38,7 +38,7 @@ reject(Node *context, int sqlstate, const BfError *cause)
 static Datum
 accept_bytes(BfBytes input, struct varlena *flat, Node *context)
 {
-	BfFilter *filter = bf_filter_with_room_for(input);
+	BfFilter *filter = bf_allocate_filter_for(input);
 	BfError error;
 
 	if (!bf_decode(input, bf_kind_by_id, filter, &error))

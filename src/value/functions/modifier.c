@@ -185,7 +185,7 @@ enforce(FmgrInfo *call, Datum value, int32 modifier, Node *context)
 		return value;
 
 	const BfFilter *declared = declared_filter(call, modifier);
-	const BfFilter *filter = bf_header_of(value);
+	const BfFilter *filter = bf_detoast_header(value);
 	BfError error;
 
 	if (same_request(filter, declared) && filter->layers->bits == declared->layers->bits &&

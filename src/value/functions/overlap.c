@@ -75,7 +75,7 @@ shared_keys(const Datum *filters, int count, double *total)
 	Overlap overlap = {.count = count, .fewest = INFINITY};
 
 	for (int i = 0; i < count; i++)
-		overlap.filters[i] = bf_view_of(filters[i]);
+		overlap.filters[i] = bf_detoast_filter(filters[i]);
 	for (int i = 0; i < count; i++)
 		count_unions(&overlap, overlap.filters[i], 1, i + 1);
 	if (total != NULL)

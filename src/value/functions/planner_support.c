@@ -10,6 +10,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "core/stats.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
@@ -24,10 +25,6 @@
 
 #include <math.h>
 
-#if PG_VERSION_NUM < 170000
-#define estimate_array_length(root, array) estimate_array_length(array)
-#endif
-
 /* What it takes to read a part of a filter from the TOAST table, in units of cpu_operator_cost. */
 #define OUT_OF_LINE_COST 200
 /* Counting the bits of a larger constant would slow planning, so it is taken to be full. */
@@ -36,7 +33,7 @@
 static BfStats
 stats_for_planning(Datum constant)
 {
-	const BfFilter *filter = bf_view_of(constant);
+	const BfFilter *filter = bf_detoast_filter(constant);
 
 	if (bf_cells_size(filter) <= MAX_COUNTED_SIZE)
 		return bf_filter_stats(filter);
@@ -304,7 +301,7 @@ PG_FUNCTION_INFO_V1(bf_in_place_support);
 Datum
 bf_in_place_support(PG_FUNCTION_ARGS)
 {
-#if PG_VERSION_NUM >= 180000
+#if BF_HAS_MODIFY_IN_PLACE
 	Node *request = (Node *) PG_GETARG_POINTER(0);
 
 	if (IsA(request, SupportRequestModifyInPlace))
