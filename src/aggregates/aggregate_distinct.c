@@ -7,10 +7,97 @@
 #include "postgres.h"
 
 #include "aggregates/aggregate.h"
-
+#include "aggregates/hash_set.h"
+#include "array_memory.h"
+#include "core/family.h"
+#include "core/kinds/static.h"
+#include "core/pipeline.h"
+#include "keys/key_array.h"
+#include "keys/keys.h"
 #include "libpq/pqformat.h"
-#include "aggregates/sized_filter.h"
+#include "miscadmin.h"
+#include "report.h"
 #include "utils/memutils.h"
+#include "value/value.h"
+
+/*
+ * Each build walks the set twice: once to count the hashes, which gives the filter's size, and once
+ * to put them in. They come in the order of the filter's array, so it is written from start to end.
+ */
+
+/* This and build_static() use the set's error rate, and return the default filter if the set is
+ * empty. */
+static Datum
+build_fixed(BfHashSet *set, BfFamily family)
+{
+	uint64 count = bf_hash_set_count(set);
+
+	if (count == 0)
+		return bf_flat_datum(bf_default_filter());
+
+	BfFilter *filter = bf_new_filter(bf_fixed_init, (int64) count, set->error_rate, 0);
+
+	filter->family = family;
+
+	struct varlena *flat = bf_flat_begin(filter);
+	BfPipeline pipeline = {.work = BF_SET_KEYS};
+	BfOutcome ignored;
+
+	memset(filter->layers->data, 0, bf_filter_data_size(filter));
+	for (BfHashWalk walk = bf_rough_hash_walk(set); bf_next_hashes(&walk);)
+	{
+		for (size_t i = 0; i < walk.count; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			bf_pipeline_push(&pipeline, filter, walk.hashes[i], &ignored);
+		}
+	}
+	bf_pipeline_flush(&pipeline, filter);
+	return bf_flat_finish(filter, flat);
+}
+
+static void *
+resize(void *memory, size_t size)
+{
+	return memory != NULL ? repalloc_huge(memory, size)
+						  : bf_allocate_array(CurrentMemoryContext, size);
+}
+
+static void
+check_for_cancel(void)
+{
+	CHECK_FOR_INTERRUPTS();
+}
+
+static Datum
+build_static(BfHashSet *set, BfFamily family)
+{
+	uint64 count = bf_hash_set_count(set);
+
+	if (count == 0)
+		return bf_flat_datum(bf_default_filter());
+
+	BfBuildHost host = {resize, check_for_cancel, VARHDRSZ + bf_header_size(1)};
+	BfLayer layer;
+	BfFilter filter = {.layers = &layer};
+	BfStaticBuilder builder;
+	BfError error;
+
+	bf_static_init(&filter, count, set->error_rate);
+	filter.family = family;
+	if (!bf_static_begin(&builder, &filter, host, &error))
+		bf_raise(&error);
+	for (BfHashWalk walk = bf_hash_walk(set); bf_next_hashes(&walk);)
+		if (!bf_static_add(&builder, walk.hashes, walk.count, &error))
+			bf_raise(&error);
+	if (!bf_static_finish(&builder, &error))
+		bf_raise(&error);
+	pfree(builder.hashes.memory);
+	pfree(builder.rows.memory);
+
+	SET_VARSIZE(builder.output.memory, host.lead + bf_filter_data_size(&filter));
+	return bf_flat_finish(&filter, builder.output.memory);
+}
 
 /* A larger set goes to the leader in a file, which is faster than the queue between processes. */
 #define MAX_HASHES_TO_SEND ((size_t) 1 << 20)
@@ -103,14 +190,14 @@ PG_FUNCTION_INFO_V1(bf_agg_distinct_final);
 Datum
 bf_agg_distinct_final(PG_FUNCTION_ARGS)
 {
-	return finish(fcinfo, bf_fixed_filter_of);
+	return finish(fcinfo, build_fixed);
 }
 
 PG_FUNCTION_INFO_V1(bf_static_agg_final);
 Datum
 bf_static_agg_final(PG_FUNCTION_ARGS)
 {
-	return finish(fcinfo, bf_static_filter_of);
+	return finish(fcinfo, build_static);
 }
 
 static void
@@ -231,4 +318,39 @@ bf_agg_distinct_combine(PG_FUNCTION_ARGS)
 	else
 		take_hashes(&bytes, &state->hashes);
 	PG_RETURN_POINTER(state);
+}
+
+/*
+ * bf_from_array, which is bf_agg without a capacity for keys that are already in an array. It is a
+ * plain function, so it can stand where an aggregate cannot, as in a generated column.
+ */
+
+PG_FUNCTION_INFO_V1(bf_from_array);
+Datum
+bf_from_array(PG_FUNCTION_ARGS)
+{
+	BfKeyReader *reader = bf_call_reader(fcinfo, 0, BF_KEY_ARRAY);
+
+	if (PG_ARGISNULL(1))
+		bf_refuse_aggregate_parameter("error_rate", true);
+
+	double error_rate = PG_GETARG_FLOAT8(1);
+	BfHashSet hashes = {.context = CurrentMemoryContext, .error_rate = error_rate};
+
+	/*
+	 * Making a filter refuses a bad rate even if there are no keys. A reader that is given it
+	 * forgets the shape of the last call's records.
+	 */
+	bf_key_reader_set_filter(reader, bf_new_filter(bf_fixed_init, 1, error_rate, 0));
+
+	if (!PG_ARGISNULL(0))
+	{
+		BfKeyArray keys;
+		Datum key;
+
+		bf_key_array_begin(&keys, PG_GETARG_DATUM(0));
+		while (bf_key_array_next(&keys, &key))
+			bf_hash_set_add(&hashes, bf_native_hash(bf_read_key_to_add(reader, key)));
+	}
+	return build_fixed(&hashes, reader->family);
 }

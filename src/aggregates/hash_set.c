@@ -8,20 +8,23 @@
 
 #include <limits.h>
 
+#include "aggregates/hash_sort.h"
 #include "commands/tablespace.h"
+#include "compat.h"
 #include "core/encoding.h"
 #include "core/kinds/static.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "aggregates/hash_sort.h"
-#include "compat.h"
 #include "report.h"
+#include "utils/wait_event.h"
 
 #define FIRST_CAPACITY 16
 /* The array may hold this many hashes however low work_mem is, because each list takes 2 kB. */
 #define MIN_CAPACITY_TO_SPILL 16384
 /* For up to this many lists, merging them one by one is faster than sorting their hashes anew. */
 #define MAX_LISTS_TO_MERGE 4
+/* Interrupts are checked after each transfer of this many hashes. */
+#define HASHES_AT_ONCE ((size_t) 1 << 16)
 
 typedef struct BfSpill
 {
@@ -100,6 +103,72 @@ sort_array(BfHashSet *set)
 	set->count = set->sorted = bf_merge_hashes(older, set->sorted, newer, distinct, set->hashes);
 	pfree(newer);
 	check_count(set, set->count);
+}
+
+static uint64
+list_part_length(const BfHashList *list, int part)
+{
+	return list->starts[part + 1] - list->starts[part];
+}
+
+/* How many of these sorted hashes belong to the parts before `part`, which may be BF_PART_COUNT. */
+static size_t
+hashes_before_part(const BfHash *hashes, size_t count, int part)
+{
+	size_t low = 0;
+
+	for (size_t high = count; low < high;)
+	{
+		size_t middle = low + (high - low) / 2;
+
+		if ((int) (hashes[middle].first >> (64 - BF_PART_BITS)) < part)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/*
+ * This and read_hashes() count `position` in hashes, and raise if they cannot transfer them all. We
+ * transfer whole parts, so BufFile's buffer of 8 kB would only add a copy and many system calls.
+ */
+static void
+write_hashes(File file, uint64 position, const BfHash *hashes, size_t count)
+{
+	for (size_t done = 0; done < count; done += HASHES_AT_ONCE)
+	{
+		int size = (int) (Min(count - done, HASHES_AT_ONCE) * sizeof(BfHash));
+
+		CHECK_FOR_INTERRUPTS();
+		if (FileWrite(file, (char *) (hashes + done), size,
+					  (off_t) ((position + done) * sizeof(BfHash)),
+					  WAIT_EVENT_BUFFILE_WRITE) != size)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not write to temporary file \"%s\": %m", FilePathName(file)));
+	}
+}
+
+static void
+read_hashes(File file, uint64 position, BfHash *hashes, size_t count)
+{
+	for (size_t done = 0; done < count; done += HASHES_AT_ONCE)
+	{
+		int size = (int) (Min(count - done, HASHES_AT_ONCE) * sizeof(BfHash));
+
+		CHECK_FOR_INTERRUPTS();
+
+		ssize_t got =
+			FileRead(file, (char *) (hashes + done), size,
+					 (off_t) ((position + done) * sizeof(BfHash)), WAIT_EVENT_BUFFILE_READ);
+
+		if (got < 0)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not read temporary file \"%s\": %m", FilePathName(file)));
+		if (got != size)
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("temporary file \"%s\" is truncated", FilePathName(file)));
+	}
 }
 
 static void
@@ -183,14 +252,14 @@ static size_t
 read_part(BfHashWalk *walk, int part)
 {
 	const BfHashSet *set = walk->set;
-	size_t first = bf_hashes_before_part(set->hashes, set->count, part);
-	size_t in_array = bf_hashes_before_part(set->hashes, set->count, part + 1) - first;
+	size_t first = hashes_before_part(set->hashes, set->count, part);
+	size_t in_array = hashes_before_part(set->hashes, set->count, part + 1) - first;
 	bool is_sorted_anew = !walk->is_rough && list_length(set->spill->lists) > MAX_LISTS_TO_MERGE;
 	size_t total = in_array;
 	ListCell *cell;
 
 	foreach (cell, set->spill->lists)
-		total += bf_list_part_length(lfirst(cell), part);
+		total += list_part_length(lfirst(cell), part);
 	reserve_buffers(walk, total);
 
 	/* The hashes so far lie in `held`. A merge writes to `spare`, and the two then change roles. */
@@ -203,9 +272,9 @@ read_part(BfHashWalk *walk, int part)
 	foreach (cell, set->spill->lists)
 	{
 		const BfHashList *list = lfirst(cell);
-		size_t length = bf_list_part_length(list, part);
+		size_t length = list_part_length(list, part);
 
-		bf_read_hashes(list->file, list->starts[part], held + count, length);
+		read_hashes(list->file, list->starts[part], held + count, length);
 		if (!walk->is_rough && !is_sorted_anew && count > 0)
 		{
 			BfHash *merged = spare;
@@ -259,9 +328,9 @@ bf_hash_set_count(BfHashSet *set)
 static void
 extend_list(BfHashList *list, const BfHash *hashes, size_t count)
 {
-	bf_write_hashes(list->file, list->starts[BF_PART_COUNT], hashes, count);
+	write_hashes(list->file, list->starts[BF_PART_COUNT], hashes, count);
 	for (int part = 1; part <= BF_PART_COUNT; part++)
-		list->starts[part] += bf_hashes_before_part(hashes, count, part);
+		list->starts[part] += hashes_before_part(hashes, count, part);
 }
 
 static void
@@ -364,7 +433,7 @@ largest_capacity(const BfHashSet *set)
 }
 
 void
-bf_hash_set_make_room(BfHashSet *set)
+bf_hash_set_make_space(BfHashSet *set)
 {
 	sort_array(set);
 	if (set->count < set->capacity / 4 * 3)

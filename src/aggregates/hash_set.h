@@ -12,7 +12,26 @@
 #define BF_AGGREGATES_HASH_SET_H
 
 #include "aggregates/handover.h"
-#include "aggregates/hash_file.h"
+#include "core/murmur3.h"
+#include "storage/fd.h"
+
+/*
+ * Sorted lists of hashes in temporary files.
+ *
+ * Hashes are divided into 256 parts by their first byte, and a list remembers where each part
+ * begins. So any number of lists can be united one part at a time, with one read from each, in the
+ * memory that a 256th of their hashes takes. That is far less than the filter itself needs.
+ */
+
+#define BF_PART_BITS 8
+#define BF_PART_COUNT (1 << BF_PART_BITS)
+
+typedef struct BfHashList
+{
+	File file; /* may hold other lists too */
+	/* Part i is the hashes from starts[i] up to starts[i + 1], counted from the file's start. */
+	uint64 starts[BF_PART_COUNT + 1];
+} BfHashList;
 
 /* Initialize the first four fields, and leave the others zero. */
 typedef struct BfHashSet
@@ -36,14 +55,14 @@ typedef struct BfHashSet
 void bf_define_hash_set_setting(void);
 
 /* The slow path of bf_hash_set_add(). */
-void bf_hash_set_make_room(BfHashSet *set);
+void bf_hash_set_make_space(BfHashSet *set);
 
 /* This and the next function raise if they find that the set has too many hashes. */
 static inline void
 bf_hash_set_add(BfHashSet *set, BfHash hash)
 {
 	if (unlikely(set->count == set->capacity))
-		bf_hash_set_make_room(set);
+		bf_hash_set_make_space(set);
 	set->hashes[set->count++] = hash;
 }
 

@@ -3,12 +3,83 @@
 
 #include "keys/convert.h"
 
-#include "miscadmin.h"
 #include "keys/families.h"
-#include "keys/iso8601.h"
 #include "keys/key_bytes.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
+
+/* Steps past the pattern, in which 9 stands for any digit, if the text starts with it. */
+static bool
+accept_pattern(const char **text, const char *pattern)
+{
+	const char *next = *text;
+
+	for (; *pattern != '\0'; pattern++, next++)
+		if (*pattern == '9' ? *next < '0' || *next > '9' : *next != *pattern)
+			return false;
+	*text = next;
+	return true;
+}
+
+static bool
+accept_time(const char **text)
+{
+	if (!accept_pattern(text, "99:99:99") && !accept_pattern(text, "999999"))
+		return accept_pattern(text, "99:99");
+	if (accept_pattern(text, ".9"))
+		*text += strspn(*text, "0123456789");
+	return true;
+}
+
+static bool
+accept_offset(const char **text)
+{
+	if (!accept_pattern(text, "+99") && !accept_pattern(text, "-99"))
+		return accept_pattern(text, "Z");
+
+	/* PostgreSQL itself writes seconds in the offsets of old local times. */
+	(void) (accept_pattern(text, ":99:99") || accept_pattern(text, ":99") ||
+			accept_pattern(text, "99"));
+	return true;
+}
+
+static bool
+is_iso8601(const char *text, BfFamily family)
+{
+	if (family == BF_FAMILY_TIME)
+		return accept_time(&text) && *text == '\0';
+	if (!accept_pattern(&text, "9999-99-99") && !accept_pattern(&text, "99999999"))
+		return false;
+	if (*text == '\0' || family == BF_FAMILY_DATE)
+		return *text == '\0' && family != BF_FAMILY_TIMESTAMPTZ;
+	if ((!accept_pattern(&text, "T") && !accept_pattern(&text, " ")) || !accept_time(&text))
+		return false;
+	return (family == BF_FAMILY_TIMESTAMP || accept_offset(&text)) && *text == '\0';
+}
+
+/*
+ * PostgreSQL reads '01/02/2024' according to DateStyle, and a time without an offset according to
+ * TimeZone. The same text must always be the same key, so this raises unless the text is ISO 8601
+ * with exactly the parts that the family needs. The type's input function then checks the values.
+ * Returns a form which that function reads alike under every setting.
+ */
+static char *
+check_iso8601(char *string, BfFamily family)
+{
+	if (strcmp(string, "infinity") == 0 || strcmp(string, "-infinity") == 0)
+		return string;
+	if (!is_iso8601(string, family))
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("text key \"%s\" is not an ISO 8601 %s", string, bf_family_name(family)),
+				errhint("Write it like %s, or cast the key to %s.",
+						bf_family_rules(family)->iso8601, bf_family_name(family)));
+
+	/* The meaning of Z depends on timezone_abbreviations, so it is replaced by its offset. */
+	int last = (int) strlen(string) - 1;
+
+	return string[last] == 'Z' ? psprintf("%.*s+00", last, string) : string;
+}
 
 static Datum
 call_input(PGFunction input, const char *string)
@@ -57,7 +128,7 @@ parse_text(const BfKeyReader *reader, Datum value)
 	char *string = pnstrdup((const char *) bytes.data, bytes.size);
 
 	if (rules->iso8601 != NULL)
-		string = bf_check_iso8601(string, reader->family);
+		string = check_iso8601(string, reader->family);
 	if (reader->family == BF_FAMILY_INTERVAL)
 		return parse_interval(string);
 	return call_input(rules->input, string);

@@ -5,7 +5,7 @@
 #ifndef BF_KEYS_CONVERT_H
 #define BF_KEYS_CONVERT_H
 
-#include "keys/key_reader.h"
+#include "keys/key_bytes.h"
 
 /* Returns the function that reads the keys as that family, or NULL if they cannot be converted. */
 BfReadKey bf_find_conversion(const BfKeyReader *reader, BfFamily family);

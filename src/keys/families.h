@@ -5,8 +5,9 @@
 #ifndef BF_KEYS_FAMILIES_H
 #define BF_KEYS_FAMILIES_H
 
+#include "core/filter.h"
 #include "fmgr.h"
-#include "keys/key_reader.h"
+#include "keys/key_bytes.h"
 
 typedef struct BfKeyType
 {
@@ -26,5 +27,11 @@ const BfFamilyRules *bf_family_rules(BfFamily family);
 
 /* Returns a base type's family and sets *read, or returns BF_FAMILY_NONE if it has none. */
 BfFamily bf_find_family(Oid type, BfReadKey *read);
+
+/* Returns the hint for a type that cannot be a key. */
+const char *bf_unsupported_key_hint(Oid type);
+
+/* Returns the hint for a key of one family that was given to a filter of another. */
+const char *bf_conversion_hint(BfFamily from, BfFamily to);
 
 #endif

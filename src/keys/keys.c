@@ -10,7 +10,7 @@
 #include "catalog/pg_type.h"
 #include "formats/parquet_type.h"
 #include "executor/executor.h"
-#include "keys/key_hints.h"
+#include "keys/families.h"
 #include "keys/row_key.h"
 #include "keys/scalar_key.h"
 #include "nodes/nodeFuncs.h"

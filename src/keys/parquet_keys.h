@@ -2,7 +2,7 @@
 #ifndef BF_KEYS_PARQUET_KEYS_H
 #define BF_KEYS_PARQUET_KEYS_H
 
-#include "keys/key_reader.h"
+#include "keys/key_bytes.h"
 
 /*
  * Returns the function that reads the reader's type for a family of Parquet's, or NULL if the type

@@ -9,7 +9,7 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "keys/key_bytes.h"
-#include "keys/key_hints.h"
+#include "keys/families.h"
 #include "keys/scalar_key.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"

@@ -12,7 +12,7 @@
 #define BF_KEYS_ROW_KEY_H
 
 #include "access/tupdesc.h"
-#include "keys/key_reader.h"
+#include "keys/key_bytes.h"
 
 /*
  * Sets up a reader for a composite type or for record, allocating in the current memory context.

@@ -10,7 +10,6 @@
 #include "keys/convert.h"
 #include "keys/families.h"
 #include "keys/key_bytes.h"
-#include "keys/key_hints.h"
 #include "keys/parquet_keys.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"

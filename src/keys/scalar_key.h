@@ -2,7 +2,7 @@
 #ifndef BF_KEYS_SCALAR_KEY_H
 #define BF_KEYS_SCALAR_KEY_H
 
-#include "keys/key_reader.h"
+#include "keys/key_bytes.h"
 
 /* Like bf_key_reader_init(). */
 void bf_scalar_reader_init(BfKeyReader *reader, Oid type, Oid collation);

@@ -3,7 +3,7 @@
 
 #include "scan/lookahead.h"
 
-#include "value/batch_probe.h"
+#include "value/probe.h"
 
 /* After this many rows have reached a condition, we extrapolate from them to the whole table. */
 #define SAMPLE_ROWS 256

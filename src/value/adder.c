@@ -7,7 +7,7 @@
 #include "value/adder.h"
 
 #include "core/kinds/native.h"
-#include "core/parquet_family.h"
+#include "formats/parquet_type.h"
 #include "core/stats.h"
 #include "report.h"
 #include "utils/guc.h"
@@ -38,7 +38,7 @@ read_key(BfFilter *filter, BfKeyReader *reader, Datum datum)
 }
 
 /*
- * Accounts for a key. If the value is a list, its backlog takes the key, and we return false.
+ * Accounts for a key. If the value is a list, the key waits to be merged, and we return false.
  * Otherwise the value now has arrays, and the caller must add the key to them.
  */
 BF_INLINE bool

@@ -13,8 +13,9 @@
 #define FIRST_KEY_SLOTS 32
 /* Bits from unions are merged once there are this many, and four times as many as in the list. */
 #define MIN_BITS_TO_MERGE 4096
-/* A backlog of this size still fits the CPU's cache, so filling it costs little time. */
-#define CHEAP_BACKLOG_SIZE ((uint64) 1 << 20)
+/* This much of unmerged keys and bits still fits the CPU's cache, so filling it costs little time.
+ */
+#define CHEAP_UNMERGED_SIZE ((uint64) 1 << 20)
 
 /* How many bytes of an array can be made in the time that these take. */
 #define ARRAY_BYTES_PER_MERGED_BYTE 16
@@ -48,15 +49,16 @@ bf_value_will_change(BfValue *value)
 	value->stored = NULL;
 }
 
-/* Call this once the filter no longer points into the old storage, and includes the backlog. */
+/* Call this once the filter no longer points into the old storage, and includes what was unmerged.
+ */
 static void
 replace_storage(BfValue *value, void *storage)
 {
 	release(value->storage);
-	release(value->backlog.keys);
-	release(value->backlog.bits);
+	release(value->unmerged.keys);
+	release(value->unmerged.bits);
 	value->storage = storage;
-	value->backlog = (BfDeferred){0};
+	value->unmerged = (BfUnmerged){0};
 	bf_value_will_change(value);
 }
 
@@ -120,23 +122,23 @@ const BfFilter *
 bf_value_settle(BfValue *value)
 {
 	const BfFilter *filter = &value->filter;
-	const BfDeferred *backlog = &value->backlog;
+	const BfUnmerged *unmerged = &value->unmerged;
 
-	if (likely(backlog->key_count == 0 && backlog->bit_count == 0))
+	if (likely(unmerged->key_count == 0 && unmerged->bit_count == 0))
 		return filter;
 
-	size_t count = backlog->bit_count + (size_t) backlog->key_count * filter->layers->hashes;
+	size_t count = unmerged->bit_count + (size_t) unmerged->key_count * filter->layers->hashes;
 	uint32 *bits = allocate(value, 2 * count * sizeof(uint32));
-	uint32 *next = bits + backlog->bit_count;
+	uint32 *next = bits + unmerged->bit_count;
 	uint8 *list = allocate(value, bf_list_size(filter->list.gap_size + count * BF_MAX_GAP_SIZE));
 
-	if (backlog->bit_count > 0)
-		memcpy(bits, backlog->bits, backlog->bit_count * sizeof(uint32));
-	for (uint32 i = 0; i < backlog->key_slots; i++)
+	if (unmerged->bit_count > 0)
+		memcpy(bits, unmerged->bits, unmerged->bit_count * sizeof(uint32));
+	for (uint32 i = 0; i < unmerged->key_slots; i++)
 	{
-		if (is_free(backlog->keys[i]))
+		if (is_free(unmerged->keys[i]))
 			continue;
-		filter->kind->key_bits(filter->layers, backlog->keys[i], next);
+		filter->kind->key_bits(filter->layers, unmerged->keys[i], next);
 		next += filter->layers->hashes;
 	}
 
@@ -151,7 +153,7 @@ void
 bf_value_unpack(BfValue *value)
 {
 	BfFilter *filter = &value->filter;
-	const BfDeferred *backlog = &value->backlog;
+	const BfUnmerged *unmerged = &value->unmerged;
 
 	if (filter->form == BF_FORM_ARRAYS)
 		return;
@@ -164,11 +166,11 @@ bf_value_unpack(BfValue *value)
 	if (filter->form == BF_FORM_LIST)
 		bf_list_set_bits(filter, array);
 	bf_filter_attach(filter, array);
-	for (uint32 i = 0; i < backlog->bit_count; i++)
-		array[backlog->bits[i] / 8] |= 1U << (backlog->bits[i] % 8);
-	for (uint32 i = 0; i < backlog->key_slots; i++)
-		if (!is_free(backlog->keys[i]))
-			bf_pipeline_push(&pipeline, filter, backlog->keys[i], &ignored);
+	for (uint32 i = 0; i < unmerged->bit_count; i++)
+		array[unmerged->bits[i] / 8] |= 1U << (unmerged->bits[i] % 8);
+	for (uint32 i = 0; i < unmerged->key_slots; i++)
+		if (!is_free(unmerged->keys[i]))
+			bf_pipeline_push(&pipeline, filter, unmerged->keys[i], &ignored);
 	bf_pipeline_flush(&pipeline, filter);
 	replace_storage(value, array);
 }
@@ -191,7 +193,7 @@ bf_value_read(BfValue *value, uint64 probes)
 		return filter;
 
 	/* A loop that adds a key and then reads the value rewrites the whole list each time. */
-	if (value->backlog.key_count > 0 || value->backlog.bit_count > 0)
+	if (value->unmerged.key_count > 0 || value->unmerged.bit_count > 0)
 		value->merged_bytes += filter->list.gap_size;
 	value->list_probes += probes;
 	if (value->merged_bytes * ARRAY_BYTES_PER_MERGED_BYTE >= bf_filter_data_size(filter) ||
@@ -218,8 +220,8 @@ bf_unpacked(const BfFilter *filter)
 }
 
 /*
- * Whether the value may stay a list with a backlog of this many slots. A filter that is going to be
- * full wastes the time that it spends as a list, so a large backlog is held to a small share.
+ * Whether the value may stay a list with this many unmerged slots. A filter that is going to be
+ * full wastes the time that it spends as a list, so many slots are held to a small share.
  */
 static bool
 has_room_for(const BfValue *value, uint64 key_slots, uint64 bit_slots)
@@ -228,7 +230,7 @@ has_room_for(const BfValue *value, uint64 key_slots, uint64 bit_slots)
 	uint64 size = key_slots * sizeof(BfHash) + bit_slots * sizeof(uint32);
 
 	return bf_kind_has(&value->filter, BF_CAN_LIST_KEYS) &&
-		   size <= Max(Min(array_size / 2, CHEAP_BACKLOG_SIZE), array_size / 16) &&
+		   size <= Max(Min(array_size / 2, CHEAP_UNMERGED_SIZE), array_size / 16) &&
 		   size + bf_cells_size(&value->filter) < array_size;
 }
 
@@ -246,38 +248,38 @@ find_key(BfHash *slots, uint32 count, BfHash hash)
 static bool
 grow_keys(BfValue *value)
 {
-	BfDeferred *backlog = &value->backlog;
-	uint32 count = Max(2 * backlog->key_slots, FIRST_KEY_SLOTS);
+	BfUnmerged *unmerged = &value->unmerged;
+	uint32 count = Max(2 * unmerged->key_slots, FIRST_KEY_SLOTS);
 
-	if (!has_room_for(value, count, backlog->bit_slots))
+	if (!has_room_for(value, count, unmerged->bit_slots))
 		return false;
 
 	BfHash *slots = memset(allocate(value, count * sizeof(BfHash)), 0, count * sizeof(BfHash));
 
-	for (uint32 i = 0; i < backlog->key_slots; i++)
-		if (!is_free(backlog->keys[i]))
-			*find_key(slots, count, backlog->keys[i]) = backlog->keys[i];
-	release(backlog->keys);
-	backlog->keys = slots;
-	backlog->key_slots = count;
+	for (uint32 i = 0; i < unmerged->key_slots; i++)
+		if (!is_free(unmerged->keys[i]))
+			*find_key(slots, count, unmerged->keys[i]) = unmerged->keys[i];
+	release(unmerged->keys);
+	unmerged->keys = slots;
+	unmerged->key_slots = count;
 	return true;
 }
 
 bool
 bf_value_defer_key(BfValue *value, BfHash hash)
 {
-	BfDeferred *backlog = &value->backlog;
+	BfUnmerged *unmerged = &value->unmerged;
 
 	if (unlikely(is_free(hash)) ||
-		(backlog->key_count >= backlog->key_slots / 4 * 3 && !grow_keys(value)))
+		(unmerged->key_count >= unmerged->key_slots / 4 * 3 && !grow_keys(value)))
 	{
 		bf_value_unpack(value);
 		return false;
 	}
 
-	BfHash *slot = find_key(backlog->keys, backlog->key_slots, hash);
+	BfHash *slot = find_key(unmerged->keys, unmerged->key_slots, hash);
 
-	backlog->key_count += is_free(*slot);
+	unmerged->key_count += is_free(*slot);
 	*slot = hash;
 	value->filter.form = BF_FORM_LIST;
 	return true;
@@ -286,34 +288,34 @@ bf_value_defer_key(BfValue *value, BfHash hash)
 bool
 bf_value_defer_list(BfValue *value, const BfFilter *listed)
 {
-	BfDeferred *backlog = &value->backlog;
+	BfUnmerged *unmerged = &value->unmerged;
 
 	/* Merging drops the repeated bits. The threshold grows, so the total time stays linear. */
-	if (backlog->bit_count >= Max(MIN_BITS_TO_MERGE, 4 * (uint64) value->filter.list.gap_size))
+	if (unmerged->bit_count >= Max(MIN_BITS_TO_MERGE, 4 * (uint64) value->filter.list.gap_size))
 		bf_value_settle(value);
 
 	/* A list has no more bits than bytes of gaps. */
-	uint64 needed = (uint64) backlog->bit_count + listed->list.gap_size;
+	uint64 needed = (uint64) unmerged->bit_count + listed->list.gap_size;
 
-	if (needed > backlog->bit_slots)
+	if (needed > unmerged->bit_slots)
 	{
-		uint64 slots = Max(needed, 2 * (uint64) backlog->bit_slots);
+		uint64 slots = Max(needed, 2 * (uint64) unmerged->bit_slots);
 
-		if (!has_room_for(value, backlog->key_slots, slots))
+		if (!has_room_for(value, unmerged->key_slots, slots))
 		{
 			bf_value_unpack(value);
 			return false;
 		}
-		backlog->bits = backlog->bits != NULL ? repalloc(backlog->bits, slots * sizeof(uint32))
-											  : allocate(value, slots * sizeof(uint32));
-		backlog->bit_slots = (uint32) slots;
+		unmerged->bits = unmerged->bits != NULL ? repalloc(unmerged->bits, slots * sizeof(uint32))
+												: allocate(value, slots * sizeof(uint32));
+		unmerged->bit_slots = (uint32) slots;
 	}
 
-	uint32 *next = backlog->bits + backlog->bit_count;
+	uint32 *next = unmerged->bits + unmerged->bit_count;
 
 	for (BfSetBits walk = bf_set_bits(listed); bf_next_listed_bit(&walk);)
 		*next++ = (uint32) walk.bit;
-	backlog->bit_count = (uint32) (next - backlog->bits);
+	unmerged->bit_count = (uint32) (next - unmerged->bits);
 	return true;
 }
 

@@ -2,10 +2,10 @@
  * The memory that holds the cells of an expanded value, and the choice of their form.
  *
  * A fixed filter with few keys stays a list of set bits, so that a small group of an aggregate does
- * not cost a whole array. A list cannot be changed in place. New keys and bits therefore wait in a
- * backlog, and are merged into the list only when someone needs to read it. The value changes to an
- * array once that would be about as small, or once the merging and the slower probes have cost as
- * much time as the array would. Other kinds get their arrays with their first change.
+ * not cost a whole array. A list cannot be changed in place. New keys and bits therefore wait
+ * beside it, and are merged into the list only when someone needs to read it. The value changes to
+ * an array once that would be about as small, or once the merging and the slower probes have cost
+ * as much time as the array would. Other kinds get their arrays with their first change.
  */
 #ifndef BF_VALUE_CELLS_H
 #define BF_VALUE_CELLS_H
@@ -14,7 +14,7 @@
 #include "utils/expandeddatum.h"
 
 /* What has been added to a list, but not yet merged into it. */
-typedef struct BfDeferred
+typedef struct BfUnmerged
 {
 	BfHash *keys; /* a hash table, so that a repeated key takes no more room */
 	uint32 key_slots;
@@ -22,14 +22,14 @@ typedef struct BfDeferred
 	uint32 *bits; /* from unions with other lists; not sorted */
 	uint32 bit_slots;
 	uint32 bit_count;
-} BfDeferred;
+} BfUnmerged;
 
 typedef struct BfValue
 {
 	ExpandedObjectHeader header;
 	BfFilter filter; /* call bf_value_settle() before reading its cells */
 	void *storage;   /* the allocation that holds its list, or its first array */
-	BfDeferred backlog;
+	BfUnmerged unmerged;
 	uint64 merged_bytes; /* how much of its list has been rewritten for readers */
 	uint64 list_probes;
 	int64 unchecked_adds; /* how many more adds may pass before the fill is counted again */
@@ -46,7 +46,7 @@ void bf_value_assign(BfValue *value, const BfFilter *filter);
  */
 void bf_value_adopt(BfValue *value, const BfFilter *filter, void *storage);
 
-/* Merges the backlog into the list, and returns the value's filter. */
+/* Merges what is waiting into the list, and returns the value's filter. */
 const BfFilter *bf_value_settle(BfValue *value);
 
 /* Does the same for a reader that may come again, and changes to an array if that will be faster.

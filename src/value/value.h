@@ -7,9 +7,10 @@
 #ifndef BF_VALUE_VALUE_H
 #define BF_VALUE_VALUE_H
 
-#include "core/kinds/native.h"
-#include "fmgr.h"
 #include "compat.h"
+#include "core/kinds/native.h"
+#include "core/merge.h"
+#include "fmgr.h"
 #include "value/cells.h"
 
 typedef bool (*BfInit)(BfFilter *filter, const BfRequest *request, BfError *error);
@@ -102,7 +103,7 @@ Datum bf_flat_datum(const BfFilter *filter);
 /* Shrinks a filter that release 1.0 stored in the plain version, and returns any other as it is. */
 Datum bf_compact_datum(Datum datum);
 
-/* Returns -1, 0 or 1, in the order of core/order.h. It leaves no memory allocated. */
+/* Returns -1, 0 or 1, in the order of core/encoding.h. It leaves no memory allocated. */
 int bf_compare_datums(Datum a, Datum b);
 
 /* Encodes a datum anew. The result is palloc'd, and has room for a checksum after its end. */
@@ -114,5 +115,14 @@ struct varlena *bf_encode_datum(Datum datum, BfEncodingUse use);
  */
 struct varlena *bf_flat_begin(BfFilter *filter);
 Datum bf_flat_finish(const BfFilter *filter, struct varlena *flat);
+
+/*
+ * Combines another filter, in any form, into the value. If the two cannot be combined, this raises
+ * an error and changes nothing. It does not check whether a union is overfull.
+ *
+ * An aggregate over no rows cannot know which parameters were meant, so an empty filter combines
+ * with a filter of any parameters.
+ */
+void bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge);
 
 #endif

@@ -7,7 +7,7 @@
 #include "core/bit_list.h"
 #include "core/stats.h"
 #include "miscadmin.h"
-#include "value/combine.h"
+#include "value/value.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 

@@ -6,7 +6,7 @@
 
 #include "keys/keys.h"
 #include "keys/key_array.h"
-#include "value/batch_probe.h"
+#include "value/probe.h"
 
 typedef struct CallSite
 {
