@@ -1,6 +1,6 @@
 /*
- * Decides which stored filters to load and which to drop. There are two lists in order of use, one
- * of bare headers and one of loaded filters, because a header is far cheaper to read again.
+ * Decides which stored filters to load and which to drop. All entries are in one list, in order of
+ * use, and are only ever dropped from its end.
  */
 #include "postgres.h"
 
@@ -18,28 +18,20 @@
 #define BYTES_PER_SLICE 8192
 /* Fewer probes than this displace nothing. They may be just several conditions on one row. */
 #define MIN_PROBES_TO_DISPLACE 8
-/* Headers may displace loaded filters until they fill one part in this many of the cache. */
-#define HEADER_SHARE 8
 /* Headers may always take this much, so that a query's few filters keep theirs. */
 #define MIN_HEADER_BYTES ((uint64) 16 * 1024)
-/* When headers displace each other, one new header in this many is given time to be used again. */
-#define KEPT_HEADER_ODDS 16
+/* In a full cache, one new entry in this many is given time to be used again. */
+#define KEPT_ENTRY_ODDS 16
 /* The most that the allocator or the hash table adds to the size of an item. */
 #define ITEM_OVERHEAD 64
-
-typedef struct EntryList
-{
-	dlist_head by_recency;
-	uint64 bytes;
-} EntryList;
 
 typedef struct Cache
 {
 	MemoryContext context;
 	MemoryContextCallback on_delete;
 	HTAB *entries;
-	EntryList headers; /* the entries that have no memory for their arrays */
-	EntryList loaded;
+	dlist_head by_recency;
+	uint64 bytes;
 } Cache;
 
 uint64 bf_cache_generation = 1;
@@ -81,8 +73,7 @@ create_cache(void)
 	created->context = context;
 	created->entries = hash_create("bloomfilter cache entries", 8, &options,
 								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	dlist_init(&created->headers.by_recency);
-	dlist_init(&created->loaded.by_recency);
+	dlist_init(&created->by_recency);
 	created->on_delete.func = forget_cache;
 	MemoryContextRegisterResetCallback(context, &created->on_delete);
 	cache = created;
@@ -129,43 +120,23 @@ bf_cache_could_hold(uint64 size)
 static int64
 excess_with(uint64 bytes)
 {
-	return (int64) (cache->headers.bytes + cache->loaded.bytes + bytes) - (int64) size_limit();
-}
-
-static EntryList *
-list_of(const BfCacheEntry *entry)
-{
-	return entry->memory != NULL ? &cache->loaded : &cache->headers;
-}
-
-static void
-link_entry(BfCacheEntry *entry)
-{
-	entry->last_used = bf_cache_generation;
-	dlist_push_head(&list_of(entry)->by_recency, &entry->recency);
-	list_of(entry)->bytes += entry_bytes(entry);
-}
-
-static void
-unlink_entry(BfCacheEntry *entry)
-{
-	dlist_delete(&entry->recency);
-	list_of(entry)->bytes -= entry_bytes(entry);
+	return (int64) (cache->bytes + bytes) - (int64) size_limit();
 }
 
 static void
 mark_used(BfCacheEntry *entry)
 {
 	entry->last_used = bf_cache_generation;
-	dlist_move_head(&list_of(entry)->by_recency, &entry->recency);
+	dlist_move_head(&cache->by_recency, &entry->recency);
 }
 
 static void
-drop_oldest(EntryList *list)
+drop_oldest(void)
 {
-	BfCacheEntry *entry = dlist_tail_element(BfCacheEntry, recency, &list->by_recency);
+	BfCacheEntry *entry = dlist_tail_element(BfCacheEntry, recency, &cache->by_recency);
 
-	unlink_entry(entry);
+	dlist_delete(&entry->recency);
+	cache->bytes -= entry_bytes(entry);
 	if (entry->memory != NULL)
 		pfree(entry->memory);
 	pfree(entry->filter);
@@ -173,25 +144,21 @@ drop_oldest(EntryList *list)
 	bf_cache_generation++;
 }
 
-/*
- * Adds up the sizes of the entries that have not been used since `generation`, oldest first. It
- * stops as soon as it has found `wanted` bytes.
- */
-static int64
-idle_bytes(EntryList *list, uint64 generation, int64 wanted)
+/* Whether the entries that have not been used since `generation` take this many bytes. */
+static bool
+has_idle_bytes(uint64 generation, int64 wanted)
 {
-	int64 bytes = 0;
 	dlist_iter at;
 
-	dlist_reverse_foreach(at, &list->by_recency)
+	dlist_reverse_foreach(at, &cache->by_recency)
 	{
 		const BfCacheEntry *entry = dlist_container(BfCacheEntry, recency, at.cur);
 
-		if (bytes >= wanted || entry->last_used >= generation)
+		if (wanted <= 0 || entry->last_used >= generation)
 			break;
-		bytes += (int64) entry_bytes(entry);
+		wanted -= (int64) entry_bytes(entry);
 	}
-	return bytes;
+	return wanted <= 0;
 }
 
 /* Starts to count the entry's probes anew. Enough of them earn it a load. */
@@ -215,79 +182,37 @@ make_room_for_cells(BfCacheEntry *entry, uint64 size)
 
 	/* The entry must not count as idle itself. */
 	mark_used(entry);
-
-	int64 of_loaded = idle_bytes(&cache->loaded, entry->counted_from, excess);
-	int64 of_headers = idle_bytes(&cache->headers, entry->counted_from, excess);
-
-	if (of_loaded + of_headers < excess)
+	if (!has_idle_bytes(entry->counted_from, excess))
 	{
 		restart_count(entry);
 		return false;
 	}
-
-	/* A header is cheaper to read again than a whole filter. */
-	uint64 headers_to_keep = cache->headers.bytes - of_headers;
-
 	while (excess_with(size + ITEM_OVERHEAD) > 0)
-		drop_oldest(cache->headers.bytes > headers_to_keep ? &cache->headers : &cache->loaded);
+		drop_oldest();
 	return true;
 }
 
-/*
- * Frees the oldest loaded filter's arrays, but keeps its header. Dropping the whole entry would
- * free just enough room to load the next filter of the same size. In a cycle of such filters, each
- * would then be dropped before its next use.
- */
-static void
-unload_oldest(void)
-{
-	BfCacheEntry *entry = dlist_tail_element(BfCacheEntry, recency, &cache->loaded.by_recency);
-
-	unlink_entry(entry);
-	pfree(entry->memory);
-	entry->memory = NULL;
-	bf_filter_detach(entry->filter, BF_FORM_UNLOADED);
-	entry->filter->list.gap_size = entry->stored_gap_size;
-	restart_count(entry);
-	link_entry(entry);
-}
-
-/*
- * This always succeeds, because a probe needs the header. Returns whether it dropped other headers.
- */
+/* A probe needs the header, so this always succeeds. Returns whether it dropped anything. */
 static bool
 make_room_for_header(uint64 bytes)
 {
-	bool dropped_header = false;
+	uint64 before = cache->bytes;
 
-	while (excess_with(bytes) > 0)
-	{
-		uint64 header_bytes = cache->headers.bytes + bytes;
-
-		if (cache->headers.bytes > 0 &&
-			header_bytes > Max(size_limit() / HEADER_SHARE, MIN_HEADER_BYTES))
-		{
-			drop_oldest(&cache->headers);
-			dropped_header = true;
-		}
-		else if (cache->loaded.bytes > 0)
-			unload_oldest();
-		else
-			break;
-	}
-	return dropped_header;
+	while (cache->bytes > 0 && cache->bytes + bytes > Max(size_limit(), MIN_HEADER_BYTES))
+		drop_oldest();
+	return cache->bytes < before;
 }
 
 /* Gives the entry new memory for its cells, and frees the old. */
 static void
 set_memory(BfCacheEntry *entry, void *memory, uint64 size)
 {
-	unlink_entry(entry);
+	cache->bytes -= entry_bytes(entry);
 	if (entry->memory != NULL)
 		pfree(entry->memory);
 	entry->memory = memory;
 	entry->memory_size = size;
-	link_entry(entry);
+	cache->bytes += entry_bytes(entry);
 }
 
 /* How many probes by slices cost as much as loading the value. */
@@ -307,7 +232,7 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 	struct varlena *whole = is_small ? detoast_attr(stored) : NULL;
 	BfFilter *header = bf_detoast_header(PointerGetDatum(is_small ? whole : stored));
 	size_t layers_size = header->layer_count * sizeof(BfLayer);
-	BfCacheEntry fresh = {.pointer = pointer, .stored_gap_size = header->list.gap_size};
+	BfCacheEntry fresh = {.pointer = pointer};
 
 	fresh.filter = MemoryContextAlloc(cache->context, sizeof(BfFilter) + layers_size);
 	*fresh.filter = *header;
@@ -319,7 +244,8 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 
 	*entry = fresh;
 	restart_count(entry);
-	link_entry(entry);
+	dlist_push_head(&cache->by_recency, &entry->recency);
+	cache->bytes += entry_bytes(entry);
 	if (is_small && entry->filter->form != BF_FORM_EMPTY &&
 		make_room_for_cells(entry, VARSIZE(whole)))
 	{
@@ -330,13 +256,12 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 		pfree(whole);
 
 	/*
-	 * If a query cycles through more filters than even their headers have room for, each header
-	 * would be dropped before its next use. So we put most new headers first in line to be dropped,
-	 * which lets the others stay.
+	 * If a query cycles through more filters than fit, each entry would be dropped before its next
+	 * use. So we put most new entries first in line to be dropped, which lets the others stay.
 	 */
-	if (is_crowded && murmurhash32((uint32) bf_cache_generation) % KEPT_HEADER_ODDS != 0)
+	if (is_crowded && murmurhash32((uint32) bf_cache_generation) % KEPT_ENTRY_ODDS != 0)
 	{
-		dlist_move_tail(&list_of(entry)->by_recency, &entry->recency);
+		dlist_move_tail(&cache->by_recency, &entry->recency);
 		entry->last_used = 0;
 	}
 	return entry;
@@ -355,7 +280,10 @@ bf_cache_find(struct varlena *stored)
 
 	if (entry == NULL)
 		return add_entry(stored, pointer);
-	mark_used(entry);
+
+	/* Several conditions on one row find a new entry at once. That does not earn it a place. */
+	if (entry->counted_from != bf_cache_generation)
+		mark_used(entry);
 	return entry;
 }
 

@@ -4,11 +4,11 @@
  * TOAST pointer. It never outlives the transaction, because only within one does such a pointer
  * always mean the same bytes.
  *
- * The cache is limited in bytes. When it is full, a filter may displace only the entries that went
- * unused for the whole time in which its own probes were being counted. So a filter that is probed
- * often gets in. But a join that cycles through more filters than fit displaces nothing, and keeps
- * hitting the filters that are in. If we dropped the least recently used entry instead, that join
- * would miss every time.
+ * The cache is limited in bytes. When it is full, a new header displaces the oldest entry, but a
+ * filter's arrays may displace only the entries that went unused for the whole time in which its
+ * own probes were being counted. So a filter that is probed often gets in. But a join that cycles
+ * through more filters than fit displaces nothing, and keeps hitting the filters that are in. If we
+ * dropped the least recently used entry instead, that join would miss every time.
  */
 #ifndef BF_VALUE_CACHE_H
 #define BF_VALUE_CACHE_H
@@ -22,7 +22,6 @@ typedef struct BfCacheEntry
 	struct varatt_external pointer; /* the hash key */
 	dlist_node recency;
 	BfFilter *filter;
-	uint32 stored_gap_size; /* the filter forgets this when its list is unpacked */
 	void *memory; /* for the whole value or its unpacked array; NULL if only the header is kept */
 	uint64 memory_size;
 	uint64 last_used; /* the generation in which it was last looked up */
