@@ -70,6 +70,11 @@ CREATE FUNCTION bf_flatten(f bloomfilter) RETURNS bloomfilter
 COMMENT ON FUNCTION bf_flatten(bloomfilter)
     IS 'a counting filter as a fixed one with the same answers';
 
+CREATE FUNCTION bf_compact(f bloomfilter) RETURNS bloomfilter
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bf_compact(bloomfilter)
+    IS 'the same filter, shrunk if release 1.0 stored it';
+
 CREATE FUNCTION bf_union(a bloomfilter, b bloomfilter) RETURNS bloomfilter
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 100;
 COMMENT ON FUNCTION bf_union(bloomfilter, bloomfilter) IS 'a filter of the keys in either';

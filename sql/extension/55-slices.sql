@@ -1,24 +1,4 @@
--- The index over a column of filters, and the planner's estimates for such a column
-
-CREATE FUNCTION bf_analyze(internal) RETURNS boolean
-    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION bf_analyze(internal) IS 'gathers statistics of a column of filters';
-ALTER TYPE bloomfilter SET (ANALYZE = bf_analyze);
-
-CREATE FUNCTION bf_contained_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION bf_contained_support(internal) IS 'planner support for <@';
-ALTER FUNCTION bf_contained(anycompatible, bloomfilter) SUPPORT bf_contained_support;
-
-CREATE FUNCTION bf_contains_any_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION bf_contains_any_support(internal) IS 'planner support for bf_contains_any';
-ALTER FUNCTION bf_contains_any(bloomfilter, anycompatiblearray) SUPPORT bf_contains_any_support;
-
-CREATE FUNCTION bf_contains_all_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION bf_contains_all_support(internal) IS 'planner support for bf_contains_all';
-ALTER FUNCTION bf_contains_all(bloomfilter, anycompatiblearray) SUPPORT bf_contains_all_support;
+-- The index over a column of filters
 
 CREATE FUNCTION bf_contains_any_selectivity(internal, oid, internal, integer) RETURNS float8
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;

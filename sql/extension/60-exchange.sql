@@ -43,8 +43,6 @@ CREATE FUNCTION bf_export_redis(f bloomfilter)
 COMMENT ON FUNCTION bf_export_redis(bloomfilter)
     IS 'the arguments of the BF.LOADCHUNK commands that load this filter, in order';
 
--- Whole Parquet files
-
 CREATE FUNCTION bf_import_parquet(file bytea)
     RETURNS TABLE (row_group int, column_name text, row_count bigint, filter bloomfilter)
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000 ROWS 50;

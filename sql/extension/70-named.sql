@@ -1,4 +1,4 @@
--- Named filters: relations that are changed in place, with Redis's BF commands
+-- Named filters: relations that are changed in place
 
 CREATE SCHEMA bf;
 COMMENT ON SCHEMA bf IS 'named Bloom filters';
@@ -10,6 +10,13 @@ COMMENT ON FUNCTION bf.table_handler(internal) IS 'the bloomfilter access method
 
 CREATE ACCESS METHOD bloomfilter TYPE TABLE HANDLER bf.table_handler;
 COMMENT ON ACCESS METHOD bloomfilter IS 'the storage of named Bloom filters';
+
+CREATE FUNCTION bf.create(name text, capacity bigint, error_rate float8 DEFAULT 0.001,
+    transactional bool DEFAULT false, ttl interval DEFAULT NULL, key_type regtype DEFAULT NULL,
+    expansion int DEFAULT 2, nonscaling bool DEFAULT false, unlogged bool DEFAULT false,
+    if_not_exists bool DEFAULT false) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'bf_named_create' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.create IS 'creates a named filter, which may be transactional or expire';
 
 CREATE FUNCTION bf.reserve(name text, error_rate float8, capacity bigint, expansion int DEFAULT 2,
     nonscaling boolean DEFAULT false, unlogged boolean DEFAULT false) RETURNS void
@@ -59,9 +66,20 @@ COMMENT ON FUNCTION bf.drop(text) IS 'drops a named filter; false if it was miss
 -- The functions that read a filter are volatile, because they see other sessions' adds at once.
 -- They run only in the leader of a parallel query, because a worker cannot read a temporary filter.
 
+CREATE FUNCTION bf.exists_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'bf_named_exists_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION bf.exists_support(internal) IS 'planner support for bf.exists';
+
 CREATE FUNCTION bf.exists(name text, key anycompatible) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'bf_named_exists' LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED COST 10;
+    AS 'MODULE_PATHNAME', 'bf_named_exists' LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED COST 10
+    SUPPORT bf.exists_support;
 COMMENT ON FUNCTION bf.exists(text, anycompatible) IS 'whether a key may have been added';
+
+CREATE FUNCTION bf.parallel_exists(name text, key anycompatible) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'bf_named_exists' LANGUAGE C VOLATILE STRICT PARALLEL SAFE COST 10
+    SUPPORT bf.exists_support;
+COMMENT ON FUNCTION bf.parallel_exists(text, anycompatible)
+    IS 'what the planner makes of bf.exists on a filter that is not temporary';
 
 CREATE FUNCTION bf.mexists(name text, keys anycompatiblearray) RETURNS boolean[]
     AS 'MODULE_PATHNAME', 'bf_named_mexists'
@@ -86,71 +104,6 @@ CREATE FUNCTION bf.try_info(filter regclass) RETURNS @extschema@.bf_filter_info
     LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE COST 1000;
 COMMENT ON FUNCTION bf.try_info(regclass) IS 'bf.info, or NULL where that would be an error';
 
-CREATE VIEW bf.filters AS
-    SELECT c.oid::pg_catalog.regclass::pg_catalog.text AS name, info.*,
-           c.relpersistence OPERATOR(pg_catalog.=) 'u' AS unlogged
-    FROM pg_catalog.pg_class c
-    JOIN pg_catalog.pg_am am ON am.oid OPERATOR(pg_catalog.=) c.relam
-    CROSS JOIN LATERAL bf.try_info(
-        -- The CASE keeps other tables from being opened, whichever join order is chosen.
-        CASE WHEN am.amname OPERATOR(pg_catalog.=) 'bloomfilter' THEN c.oid END) info
-    WHERE am.amname OPERATOR(pg_catalog.=) 'bloomfilter'
-      AND c.relkind OPERATOR(pg_catalog.=) 'r'
-      AND pg_catalog.has_table_privilege(c.oid, 'SELECT')
-      AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE')
-      AND NOT pg_catalog.pg_is_other_temp_schema(c.relnamespace);
-COMMENT ON VIEW bf.filters
-    IS 'the named filters that the user may read; one that cannot answer has only its name';
-GRANT SELECT ON bf.filters TO PUBLIC;
-
--- Named filters that follow transactions or time
-
-CREATE FUNCTION bf.create(name text, capacity bigint, error_rate float8 DEFAULT 0.001,
-    transactional bool DEFAULT false, ttl interval DEFAULT NULL, key_type regtype DEFAULT NULL,
-    expansion int DEFAULT 2, nonscaling bool DEFAULT false, unlogged bool DEFAULT false,
-    if_not_exists bool DEFAULT false) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'bf_named_create' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
-COMMENT ON FUNCTION bf.create IS 'creates a named filter, which may be transactional or expire';
-
--- Row estimates and parallel workers for bf.exists
-
-CREATE FUNCTION bf.exists_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME', 'bf_named_exists_support' LANGUAGE C STRICT;
-COMMENT ON FUNCTION bf.exists_support(internal) IS 'planner support for bf.exists';
-
-CREATE FUNCTION bf.parallel_exists(name text, key anycompatible) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'bf_named_exists' LANGUAGE C VOLATILE STRICT PARALLEL SAFE COST 10
-    SUPPORT bf.exists_support;
-COMMENT ON FUNCTION bf.parallel_exists(text, anycompatible)
-    IS 'what the planner makes of bf.exists on a filter that is not temporary';
-
-ALTER FUNCTION bf.exists(text, anycompatible) SUPPORT bf.exists_support;
-
--- Where an administrator has taken bf.exists away from the public, its twin must not give it back.
-DO $$
-BEGIN
-    IF NOT pg_catalog.has_function_privilege('public', 'bf.exists(text, anycompatible)', 'EXECUTE') THEN
-        REVOKE EXECUTE ON FUNCTION bf.parallel_exists(text, anycompatible) FROM PUBLIC;
-    END IF;
-END
-$$;
-
--- A named filter that follows a table
-
-CREATE FUNCTION bf.keys_handler(internal) RETURNS index_am_handler
-    AS 'MODULE_PATHNAME', 'bf_keys_handler' LANGUAGE C STRICT;
-COMMENT ON FUNCTION bf.keys_handler(internal) IS 'the bf_keys index method';
-
-CREATE ACCESS METHOD bf_keys TYPE INDEX HANDLER bf.keys_handler;
-COMMENT ON ACCESS METHOD bf_keys IS 'a named Bloom filter of the keys in a table';
-
--- The class has no operators, and the grammar needs at least one item.
-CREATE OPERATOR CLASS bf_keys_ops DEFAULT FOR TYPE anyelement USING bf_keys AS STORAGE anyelement;
-COMMENT ON OPERATOR CLASS bf_keys_ops USING bf_keys IS 'any type that can be a key';
-COMMENT ON OPERATOR FAMILY bf_keys_ops USING bf_keys IS 'any type that can be a key';
-
--- The list of filters, with the indexes and some more columns
-
 CREATE FUNCTION bf.try_options(filter regclass,
     OUT expansion int, OUT transactional boolean, OUT ttl interval)
     AS 'MODULE_PATHNAME', 'bf_named_try_options'
@@ -158,7 +111,7 @@ CREATE FUNCTION bf.try_options(filter regclass,
 COMMENT ON FUNCTION bf.try_options(regclass)
     IS 'how a named filter grows, commits and forgets, or NULL if it cannot be read';
 
-CREATE OR REPLACE VIEW bf.filters AS
+CREATE VIEW bf.filters AS
     SELECT c.oid::pg_catalog.regclass::pg_catalog.text AS name, info.*,
            c.relpersistence OPERATOR(pg_catalog.=) 'u' AS unlogged,
            options.*,
@@ -183,3 +136,4 @@ CREATE OR REPLACE VIEW bf.filters AS
     CROSS JOIN LATERAL bf.try_options(c.oid) options;
 COMMENT ON VIEW bf.filters
     IS 'the named filters that the user may read, or all for pg_monitor; one that cannot answer has only its name';
+GRANT SELECT ON bf.filters TO PUBLIC;
