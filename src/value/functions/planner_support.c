@@ -1,6 +1,6 @@
 /*
- * Tells the planner how many rows a probe will pass and what it costs, and tells PL/pgSQL which
- * functions may change a variable in place.
+ * Tells the planner how many rows a probe will pass, what it costs and how an index can answer it.
+ * Also tells PL/pgSQL which functions may change a variable in place.
  */
 #include "postgres.h"
 
@@ -10,8 +10,10 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "compat.h"
 #include "core/stats.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
@@ -29,6 +31,21 @@
 #define OUT_OF_LINE_COST 200
 /* Counting the bits of a larger constant would slow planning, so it is taken to be full. */
 #define MAX_COUNTED_SIZE ((uint64) 1 << 20)
+
+typedef enum ProbeForm
+{
+	BF_FILTER_AND_KEY, /* bf_contains() and @> */
+	BF_KEY_AND_FILTER, /* <@ */
+	BF_ANY_KEY,        /* bf_contains_any() */
+	BF_ALL_KEYS,       /* bf_contains_all() */
+} ProbeForm;
+
+/* Which of the probe's two arguments is the filter. */
+static inline int
+filter_argument(ProbeForm form)
+{
+	return form == BF_KEY_AND_FILTER ? 1 : 0;
+}
 
 static BfStats
 stats_for_planning(Datum constant)
@@ -81,7 +98,7 @@ bf_share_of_keys_found(PlannerInfo *root, const BfStats *stats, Node *key, int r
  * blacklists than a catalog, so that one row never counts for more than the default.
  */
 static Selectivity
-column_selectivity(PlannerInfo *root, const VariableStatData *column, Node *keys, BfProbeForm form)
+column_selectivity(PlannerInfo *root, const VariableStatData *column, Node *keys, ProbeForm form)
 {
 	BfColumnStats stats = {.error_rate = BF_DEFAULT_ERROR_RATE};
 	double one_row = Min(1 / Max(column->rel->tuples, 1), BF_DEFAULT_SELECTIVITY);
@@ -103,10 +120,10 @@ column_selectivity(PlannerInfo *root, const VariableStatData *column, Node *keys
 
 /* `relation` is the table that is being scanned, or 0 for a join. */
 static Selectivity
-probe_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, int relation)
+probe_selectivity(PlannerInfo *root, List *arguments, ProbeForm form, int relation)
 {
-	Node *filter = estimate_expression_value(root, list_nth(arguments, bf_filter_argument(form)));
-	Node *keys = list_nth(arguments, 1 - bf_filter_argument(form));
+	Node *filter = estimate_expression_value(root, list_nth(arguments, filter_argument(form)));
+	Node *keys = list_nth(arguments, 1 - filter_argument(form));
 	Selectivity result = BF_DEFAULT_SELECTIVITY;
 	VariableStatData column;
 
@@ -122,7 +139,7 @@ probe_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, int rela
 		return bf_share_of_keys_found(root, &stats, keys, relation);
 	}
 
-	examine_variable(root, list_nth(arguments, bf_filter_argument(form)), relation, &column);
+	examine_variable(root, list_nth(arguments, filter_argument(form)), relation, &column);
 	/* A key from the filter's own row is no random key, so the statistics say nothing of it. */
 	if (column.rel != NULL && !bms_overlap(column.rel->relids, pull_varnos(root, keys)))
 		result = column_selectivity(root, &column, estimate_expression_value(root, keys), form);
@@ -132,7 +149,7 @@ probe_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, int rela
 
 /* For EXISTS and NOT EXISTS the planner wants the share of outer rows that pass with any inner. */
 static Selectivity
-join_selectivity(PlannerInfo *root, List *arguments, BfProbeForm form, const SpecialJoinInfo *join)
+join_selectivity(PlannerInfo *root, List *arguments, ProbeForm form, const SpecialJoinInfo *join)
 {
 	Selectivity pairs = probe_selectivity(root, arguments, form, 0);
 	int inner;
@@ -189,7 +206,7 @@ declared_cost(Oid function)
  * the same filters come again and again, and are cached.
  */
 static Node *
-probe_cost(SupportRequestCost *request, BfProbeForm form)
+probe_cost(SupportRequestCost *request, ProbeForm form)
 {
 	Node *call = request->node;
 
@@ -198,10 +215,10 @@ probe_cost(SupportRequestCost *request, BfProbeForm form)
 
 	List *arguments = IsA(call, FuncExpr) ? ((FuncExpr *) call)->args : ((OpExpr *) call)->args;
 
-	if (contain_var_clause(list_nth(arguments, 1 - bf_filter_argument(form))))
+	if (contain_var_clause(list_nth(arguments, 1 - filter_argument(form))))
 		return NULL;
 
-	double share = share_out_of_line(request->root, list_nth(arguments, bf_filter_argument(form)));
+	double share = share_out_of_line(request->root, list_nth(arguments, filter_argument(form)));
 
 	if (share == 0)
 		return NULL;
@@ -211,39 +228,157 @@ probe_cost(SupportRequestCost *request, BfProbeForm form)
 	return (Node *) request;
 }
 
-Node *
-bf_estimate_probe(Node *request, BfProbeForm form)
+/*
+ * Whether nothing else in the query could reject a row before this probe sees it.
+ *
+ * A table may hold filters of several families, and a query may pick those that suit its key, as in
+ * "WHERE column_name = 'id' AND filter @> 42". A recheck runs before all other conditions, and
+ * would raise an error for a row that the query does not want. So in such a query the index only
+ * finds candidates, and the probe stays among the conditions, in its usual place.
+ */
+static bool
+is_only_condition(const IndexOptInfo *index, const Node *probe)
 {
-	if (IsA(request, SupportRequestCost))
-		return probe_cost((SupportRequestCost *) request, form);
-	if (!IsA(request, SupportRequestSelectivity))
+	List *conditions = list_concat_copy(index->indrestrictinfo, index->rel->joininfo);
+
+	return !index->rel->has_eclass_joins && list_length(conditions) == 1 &&
+		   (Node *) linitial_node(RestrictInfo, conditions)->clause == probe;
+}
+
+/* Builds ARRAY[key], or returns NULL if the key's type has no array type. */
+static Expr *
+array_of(PlannerInfo *root, Expr *key, bool keeps_null)
+{
+	ArrayExpr *array = makeNode(ArrayExpr);
+
+	array->element_typeid = exprType((Node *) key);
+	array->array_typeid = get_array_type(array->element_typeid);
+	array->array_collid = exprCollation((Node *) key);
+	array->elements = list_make1(key);
+	array->location = -1;
+	if (!OidIsValid(array->array_typeid))
 		return NULL;
+	if (IsA(key, Const))
+		return (Expr *) eval_const_expressions(root, (Node *) array);
+	if (!keeps_null)
+		return (Expr *) array;
+
+	/* A NULL key is never an error, but an array that holds it may be. So its array is NULL too. */
+	NullTest *test = makeNode(NullTest);
+	CaseWhen *when = makeNode(CaseWhen);
+	CaseExpr *choice = makeNode(CaseExpr);
+
+	test->arg = key;
+	test->nulltesttype = IS_NOT_NULL;
+	when->expr = (Expr *) test;
+	when->result = (Expr *) array;
+	choice->casetype = array->array_typeid;
+	choice->casecollid = array->array_collid;
+	choice->args = list_make1(when);
+	choice->defresult = (Expr *) makeNullConst(array->array_typeid, -1, array->array_collid);
+	test->location = when->location = choice->location = -1;
+	return (Expr *) choice;
+}
+
+/* Rewrites a probe as an operator of bf_slices, as PostgreSQL rewrites LIKE for a btree. */
+static List *
+index_condition(SupportRequestIndexCondition *request, ProbeForm form)
+{
+	Node *probe = request->node;
+	IndexOptInfo *index = request->index;
+
+	if (request->indexarg != filter_argument(form) ||
+		index->relam != get_index_am_oid("bf_slices", true))
+		return NIL;
+
+	List *arguments = IsA(probe, FuncExpr) ? ((FuncExpr *) probe)->args : ((OpExpr *) probe)->args;
+	Expr *keys = list_nth(arguments, 1 - request->indexarg);
+
+	if (!is_pseudo_constant_for_index(request->root, (Node *) keys, index))
+		return NIL;
+
+	bool is_exact = is_only_condition(index, probe);
+	BfStrategy any = is_exact ? BF_CONTAINS_ANY : BF_MAY_CONTAIN_ANY;
+	BfStrategy all = is_exact ? BF_CONTAINS_ALL : BF_MAY_CONTAIN_ALL;
+	Oid operator= get_opfamily_member(request->opfamily, index->opcintype[request->indexcol],
+									  ANYCOMPATIBLEARRAYOID, form == BF_ALL_KEYS ? all : any);
+
+	if (form == BF_FILTER_AND_KEY || form == BF_KEY_AND_FILTER)
+		keys = array_of(request->root, keys, is_exact);
+	if (keys == NULL || !OidIsValid(operator))
+		return NIL;
+
+	request->lossy = !is_exact;
+	return list_make1(make_opclause(operator, BOOLOID, false,
+									list_nth(arguments, request->indexarg), keys, InvalidOid,
+									exprCollation((Node *) keys)));
+}
+
+static Datum
+support(FunctionCallInfo fcinfo, ProbeForm form)
+{
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestIndexCondition))
+		PG_RETURN_POINTER(index_condition((SupportRequestIndexCondition *) request, form));
+	if (IsA(request, SupportRequestCost))
+		PG_RETURN_POINTER(probe_cost((SupportRequestCost *) request, form));
+	if (!IsA(request, SupportRequestSelectivity))
+		PG_RETURN_POINTER(NULL);
 
 	SupportRequestSelectivity *call = (SupportRequestSelectivity *) request;
 
 	call->selectivity = call->is_join
 							? join_selectivity(call->root, call->args, form, call->sjinfo)
 							: probe_selectivity(call->root, call->args, form, call->varRelid);
-	return request;
+	PG_RETURN_POINTER(request);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_support);
+Datum
+bf_contains_support(PG_FUNCTION_ARGS)
+{
+	return support(fcinfo, BF_FILTER_AND_KEY);
+}
+
+PG_FUNCTION_INFO_V1(bf_contained_support);
+Datum
+bf_contained_support(PG_FUNCTION_ARGS)
+{
+	return support(fcinfo, BF_KEY_AND_FILTER);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_any_support);
+Datum
+bf_contains_any_support(PG_FUNCTION_ARGS)
+{
+	return support(fcinfo, BF_ANY_KEY);
+}
+
+PG_FUNCTION_INFO_V1(bf_contains_all_support);
+Datum
+bf_contains_all_support(PG_FUNCTION_ARGS)
+{
+	return support(fcinfo, BF_ALL_KEYS);
 }
 
 /* Any role can name an estimator in an operator of its own, so the operands may be anything. */
 static bool
-is_probe(FunctionCallInfo fcinfo, BfProbeForm form)
+is_probe(FunctionCallInfo fcinfo, ProbeForm form)
 {
 	List *operands = (List *) PG_GETARG_POINTER(2);
 	Oid filter_type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("bloomfilter"),
 									  ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
 
 	if (list_length(operands) != 2 ||
-		getBaseType(exprType(list_nth(operands, bf_filter_argument(form)))) != filter_type)
+		getBaseType(exprType(list_nth(operands, filter_argument(form)))) != filter_type)
 		return false;
 	return (form != BF_ANY_KEY && form != BF_ALL_KEYS) ||
 		   OidIsValid(get_base_element_type(exprType(lsecond(operands))));
 }
 
 static Datum
-operator_selectivity(FunctionCallInfo fcinfo, BfProbeForm form)
+operator_selectivity(FunctionCallInfo fcinfo, ProbeForm form)
 {
 	if (!is_probe(fcinfo, form))
 		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);
@@ -284,7 +419,7 @@ PG_FUNCTION_INFO_V1(bf_join_selectivity);
 Datum
 bf_join_selectivity(PG_FUNCTION_ARGS)
 {
-	BfProbeForm form = is_probe(fcinfo, BF_FILTER_AND_KEY) ? BF_FILTER_AND_KEY : BF_KEY_AND_FILTER;
+	ProbeForm form = is_probe(fcinfo, BF_FILTER_AND_KEY) ? BF_FILTER_AND_KEY : BF_KEY_AND_FILTER;
 
 	if (!is_probe(fcinfo, form))
 		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);

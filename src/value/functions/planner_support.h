@@ -1,4 +1,4 @@
-/* The planner's estimates for a probe, whether or not an index serves it. */
+/* What the planner support of a probe shares with named filters and with bf_slices. */
 #ifndef BF_VALUE_FUNCTIONS_PLANNER_SUPPORT_H
 #define BF_VALUE_FUNCTIONS_PLANNER_SUPPORT_H
 
@@ -8,20 +8,26 @@
 /* Our guess if the filter is unknown until run time. People use filters to discard most rows. */
 #define BF_DEFAULT_SELECTIVITY 0.1
 
-typedef enum BfProbeForm
+/*
+ * The strategy numbers of bf_slices' operator class. A scan key does not say which type a
+ * polymorphic argument has, but an array knows the type of its elements. So these operators all
+ * take an array of keys, and the probes that users write are rewritten into them.
+ *
+ * The first two are bf_contains_any() and bf_contains_all(). Rows that the index cannot answer for
+ * are rechecked with those functions, which also raise the error for a key that does not suit.
+ *
+ * The other two are true for such rows, and never raise that error. They are for a query that still
+ * runs the original probe, after its other conditions.
+ */
+typedef enum BfStrategy
 {
-	BF_FILTER_AND_KEY, /* bf_contains() and @> */
-	BF_KEY_AND_FILTER, /* <@ */
-	BF_ANY_KEY,        /* bf_contains_any() */
-	BF_ALL_KEYS,       /* bf_contains_all() */
-} BfProbeForm;
+	BF_CONTAINS_ANY = 1,
+	BF_CONTAINS_ALL = 2,
+	BF_MAY_CONTAIN_ANY = 3,
+	BF_MAY_CONTAIN_ALL = 4,
+} BfStrategy;
 
-/* Which of the probe's two arguments is the filter. */
-static inline int
-bf_filter_argument(BfProbeForm form)
-{
-	return form == BF_KEY_AND_FILTER ? 1 : 0;
-}
+#define BF_STRATEGY_COUNT 4
 
 /*
  * The share of rows whose key a known filter holds. We assume, as the planner does for joins, that
@@ -29,8 +35,5 @@ bf_filter_argument(BfProbeForm form)
  */
 Selectivity bf_share_of_keys_found(PlannerInfo *root, const BfStats *stats, Node *key,
 								   int relation);
-
-/* Answers a support request for selectivity or cost. Returns NULL for any other. */
-Node *bf_estimate_probe(Node *request, BfProbeForm form);
 
 #endif
