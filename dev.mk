@@ -6,9 +6,11 @@
 
 export PG_CONFIG
 
-# Make would otherwise expand a dollar sign in the file's name.
+# Make would otherwise expand a dollar sign in the name of the file or the field.
 override KEYS := $(value KEYS)
-export KEYS
+override field := $(value field)
+override delimiter := $(value delimiter)
+export KEYS field delimiter
 
 demo:
 	@scripts/setup server

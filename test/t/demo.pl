@@ -76,12 +76,22 @@ like(demo(substr gzipped(join "\n", 1 .. 1000), 0, -100), qr/unexpected end.*cou
 
 my $hosts = "# Ads\n0.0.0.0 a.org b.org\n0.0.0.0 c.org\n";
 
-like(demo($hosts), qr/comments.*: 1\n.*strip=comments.*hosts file: 2\n.*strip=hosts/s,
-	'it counts comments and hosts entries, and says how to strip them');
+like(demo($hosts), qr/line 2 looks like .* hosts file.*strip=hosts.*could not read/s,
+	'a hosts file is refused, with the variable to set');
 {
 	local $ENV{strip} = 'hosts';
-	unlike(demo($hosts), qr/WARNING/, 'that ends the warnings');
-	is_deeply([ sort @{ loaded_keys() } ], [qw(a.org b.org c.org)], 'and leaves the names');
+	like(demo($hosts), qr/2 loaded, 1 skipped\nFirst keys: "a.org".*missed: 0/s, 'with that, it runs');
+	is_deeply([ sort @{ loaded_keys() } ], [qw(a.org b.org c.org)], 'on the names');
+}
+{
+	local $ENV{strip} = 'adblock';
+	demo("! Ads\n||A.org^\n\@\@||b.org^\n");
+	is_deeply(loaded_keys(), ['a.org'], 'Adblock rules give the blocked hosts');
+}
+{
+	local @ENV{qw(field delimiter)} = qw(host tab);
+	demo(qq{# rank\thost\n1\ta.org\n2\t"b\\""c"\n});
+	is_deeply(loaded_keys(), [ 'a.org', 'b\\"c' ], 'a field is found by its name');
 }
 
 done_testing();
