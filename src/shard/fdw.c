@@ -6,6 +6,10 @@
  * This also means that no trigger, rule or constraint of the foreign table ever runs, and that
  * nothing is parsed or planned on the coordinator.
  *
+ * There are two kinds of node, because neither can do the other's work. A scan lets the server work
+ * while we go on, but its cursor doubles the time of a call with one key. An UPDATE needs no
+ * cursor, but waits for the reply.
+ *
  * The price is that we must know what postgres_fdw keeps in a node's fdw_private. Its source lists
  * that in FdwScanPrivateIndex and FdwDirectModifyPrivateIndex, which only a new major version can
  * change. No other file here knows it. We must also fill in each field of the plan, the range table
@@ -17,9 +21,9 @@
 
 #include "access/relation.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
-#include "compat.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"

@@ -7,8 +7,49 @@
 #ifndef BF_SHARD_REQUEST_H
 #define BF_SHARD_REQUEST_H
 
-#include "shard/map.h"
-#include "shard/shares.h"
+#include "core/bytes.h"
+#include "core/family.h"
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+/* Every release begins its error with these words, so a coordinator can recognize it. */
+#define BF_UNKNOWN_FAMILY "unknown key family"
+
+typedef struct BfShard
+{
+	Oid table;    /* the foreign table */
+	char *filter; /* the qualified name of the filter on that server */
+} BfShard;
+
+typedef struct BfShardMap
+{
+	Oid table; /* the partitioned table */
+	BfFamily family;
+	int count;
+	BfShard *shards;
+} BfShardMap;
+
+/* A hash is sent as its two 64-bit halves, little-endian. */
+#define BF_SENT_HASH_SIZE 16
+
+/* A shard's share is the hashes of those keys of a call that belong on it. */
+typedef struct BfShares
+{
+	int count;
+	StringInfoData *texts; /* for each shard, the text form of a bytea */
+} BfShares;
+
+/* The shares grow in the memory context that is current here. */
+BfShares bf_shares_create(int shard_count);
+
+/* Appends a key to the share of its shard, and returns that shard's index. */
+int bf_shares_add(BfShares *shares, BfBytes key);
+
+/* Empties the shares, but keeps their memory. */
+void bf_shares_reset(BfShares *shares);
+
+/* Returns the number of keys in a share. */
+int bf_share_size(const BfShares *shares, int shard);
 
 typedef struct BfShardRequest
 {

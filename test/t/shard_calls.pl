@@ -182,7 +182,8 @@ sql($node, q{
 	END $$});
 
 my (undef, undef, $complaints) = $node->psql('postgres',
-	"SELECT bf.sharded_load('small', 'SELECT i FROM generate_series(1, 120000) AS i WHERE i < 120000 OR swallow_errors()')");
+	q{SET maintenance_work_mem = '1MB';
+	SELECT bf.sharded_load('small', 'SELECT i FROM generate_series(1, 300000) AS i WHERE i < 300000 OR swallow_errors()')});
 
 like($complaints, qr/swallowed: [^\n]*full.*ERROR/s, 'even if its query catches the error');
 

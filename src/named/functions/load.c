@@ -7,7 +7,7 @@
 #include "named/bulk.h"
 #include "named/functions/key_query.h"
 #include "named/functions/open.h"
-#include "named/functions/shard_name.h"
+#include "shard/routing.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 

@@ -5,7 +5,7 @@
 #include "core/merge.h"
 #include "core/stats.h"
 #include "named/functions/open.h"
-#include "named/functions/shard_name.h"
+#include "shard/routing.h"
 #include "named/layers/growth.h"
 #include "named/layers/room.h"
 #include "report.h"

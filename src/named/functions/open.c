@@ -11,7 +11,7 @@
 #include "miscadmin.h"
 #include "compat.h"
 #include "keys_index/open.h"
-#include "named/functions/shard_name.h"
+#include "shard/routing.h"
 #include "named/table/table_am.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"

@@ -6,7 +6,7 @@
 #define BF_NAMED_FUNCTIONS_OPEN_CACHE_H
 
 #include "named/functions/open.h"
-#include "named/functions/shard_name.h"
+#include "shard/routing.h"
 
 typedef struct BfOpenCache BfOpenCache;
 

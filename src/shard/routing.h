@@ -5,8 +5,8 @@
  * keys belong in it. A coordinator looks for a key on one shard alone, so a key that was added to
  * any other would be lost. The calls that add to a shard directly check that here.
  */
-#ifndef BF_NAMED_FUNCTIONS_SHARD_NAME_H
-#define BF_NAMED_FUNCTIONS_SHARD_NAME_H
+#ifndef BF_SHARD_ROUTING_H
+#define BF_SHARD_ROUTING_H
 
 #include "core/bytes.h"
 #include "core/family.h"
@@ -26,6 +26,8 @@ bf_route(BfBytes key, int shard_count)
 {
 	return (int) bf_multiply_high(bf_murmur3(key, BF_ROUTING_SEED).first, shard_count);
 }
+
+void bf_check_shard_count(int count);
 
 /* What the end of a shard's name says. For any other name, every field is zero. */
 typedef struct BfShardName

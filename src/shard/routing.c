@@ -1,12 +1,20 @@
 /* Builds and parses the names of shards, and refuses keys that belong on another shard. */
 #include "postgres.h"
 
-#include "named/functions/shard_name.h"
+#include "shard/routing.h"
 
 #include "catalog/pg_class.h"
 #include "common/string.h"
 #include "formats/format.h"
 #include "utils/lsyscache.h"
+
+void
+bf_check_shard_count(int count)
+{
+	if (count < 1 || count > BF_MAX_SHARDS)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the number of shards must be from 1 to %d, not %d", BF_MAX_SHARDS, count));
+}
 
 /*
  * A row has two digits for the family of each field, as in _row0301. The names of those families

@@ -1,8 +1,16 @@
 /*
- * Creates, describes, clears and drops a sharded filter. The coordinator's tables are made with
- * ordinary DDL, and each shard is then asked to do its part.
+ * Creates, opens, describes, clears and drops a sharded filter.
+ *
+ * On the coordinator a sharded filter is a partitioned table, so that DROP, GRANT, renaming and
+ * pg_dump work. Each partition is a foreign table on one server, and its partition bound is the
+ * name of the filter on that server, such as public.blacklist_text_2_of_3.
+ *
+ * That name holds everything that routing depends on. If the list of shards is wrong, a request
+ * therefore asks for a filter that does not exist, and gets an error instead of a wrong answer.
  */
 #include "postgres.h"
+
+#include "shard/functions/manage.h"
 
 #include <math.h>
 
@@ -15,15 +23,112 @@
 #include "core/kinds/native.h"
 #include "executor/spi.h"
 #include "funcapi.h"
-#include "named/functions/name.h"
-#include "named/functions/shard_name.h"
 #include "keys/keys.h"
+#include "miscadmin.h"
+#include "named/functions/name.h"
+#include "named/table/table_am.h"
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
 #include "report.h"
 #include "shard/fdw.h"
-#include "shard/request.h"
+#include "shard/routing.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+
+static bool
+is_listed_by_text(Relation relation)
+{
+	if (relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return false;
+
+	PartitionKey key = RelationGetPartitionKey(relation);
+
+	return key->strategy == PARTITION_STRATEGY_LIST && key->parttypid[0] == TEXTOID;
+}
+
+/* Fills in the map. Returns false unless the bounds name shards 1 to n of one filter, once each. */
+static bool
+read_shards(BfShardMap *map, PartitionDesc partitions)
+{
+	PartitionBoundInfo bounds = partitions->boundinfo;
+
+	if (partitions->nparts == 0 || bounds->ndatums != partitions->nparts)
+		return false;
+	map->count = partitions->nparts;
+	map->shards = palloc0(map->count * sizeof(BfShard));
+
+	const char *first = TextDatumGetCString(bounds->datums[0][0]);
+	BfShardName first_name = bf_parse_shard_name(first);
+
+	for (int i = 0; i < map->count; i++)
+	{
+		char *filter = TextDatumGetCString(bounds->datums[i][0]);
+		BfShardName name = bf_parse_shard_name(filter);
+
+		if (name.count != map->count || name.stem_length != first_name.stem_length ||
+			strncmp(filter, first, name.stem_length) != 0 ||
+			map->shards[name.number - 1].filter != NULL)
+			return false;
+		map->shards[name.number - 1] = (BfShard){partitions->oids[bounds->indexes[i]], filter};
+	}
+	map->family = first_name.family;
+	return true;
+}
+
+/*
+ * A user can alter the partitions like any others, so every call checks them. The caller has locked
+ * the table and checked the user's privilege.
+ */
+static BfShardMap
+open_map(Oid table, BfPurpose purpose)
+{
+	Relation relation = relation_open(table, NoLock);
+	const char *name = RelationGetRelationName(relation);
+	BfShardMap map = {.table = table};
+
+	if (!is_listed_by_text(relation))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a sharded filter", name),
+				bf_is_filter(relation)
+					? errhint("It is a named filter. Leave \"sharded_\" out of the call's name.")
+					: 0);
+	if (purpose != BF_TO_READ)
+		PreventCommandIfReadOnly("a change to a sharded filter");
+	if (purpose != BF_TO_RESERVE && purpose != BF_TO_DROP)
+		bf_check_row_security(table, name);
+	if (!read_shards(&map, RelationGetPartitionDesc(relation, true)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the partitions of \"%s\" are not the shards of one sharded filter", name),
+				errdetail("The number of shards decides where a key is, so it cannot change."),
+				errhint("Undo the change, or drop the table and call bf.sharded_attach."));
+	relation_close(relation, NoLock);
+	return map;
+}
+
+BfShardMap
+bf_shard_map_of_call(FunctionCallInfo fcinfo, BfPurpose purpose)
+{
+	RangeVar *name = bf_parse_name(bf_name_argument(fcinfo));
+
+	/* For a missing name, bf_find_and_lock() would advise making a filter that is not sharded. */
+	AcceptInvalidationMessages();
+
+	bool exists = OidIsValid(RangeVarGetRelid(name, NoLock, true));
+	Oid table = exists ? bf_find_and_lock(name, purpose) : InvalidOid;
+
+	if (OidIsValid(table))
+		return open_map(table, purpose);
+	bf_check_not_hidden(name);
+	bf_check_schema_exists(name);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("sharded filter \"%s\" does not exist", name->relname),
+			errhint("Create a sharded filter with bf.sharded_reserve. If its shards exist already, "
+					"call bf.sharded_attach."));
+}
 
 static void
 require_arguments(FunctionCallInfo fcinfo, const char *const *names)
@@ -76,7 +181,7 @@ create_map(RangeVar *name, ArrayType *server_array, Oid key_type)
 			table, quote_literal_cstr(quote_qualified_identifier(schema, filter)),
 			quote_identifier(server->servername)));
 	}
-	return bf_shard_map_open(get_relname_relid(name->relname, schema_oid), BF_TO_RESERVE);
+	return open_map(get_relname_relid(name->relname, schema_oid), BF_TO_RESERVE);
 }
 
 /*
@@ -175,7 +280,7 @@ bf_sharded_drop(PG_FUNCTION_ARGS)
 	if (!OidIsValid(table))
 		PG_RETURN_BOOL(false);
 
-	BfShardMap map = bf_shard_map_open(table, BF_TO_DROP);
+	BfShardMap map = open_map(table, BF_TO_DROP);
 
 	check_not_being_loaded(&map, "bf.sharded_drop");
 	bf_ask_shards_exclusively(&map, &(BfShardRequest){.query = "SELECT bf.drop($1)"});
@@ -198,25 +303,7 @@ bf_sharded_card(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(keys);
 }
 
-/* Returns a row for each shard. A shard replies with the text form of its bf.info(). */
-static HeapTuple *
-describe_shards(const BfShardMap *map, TupleDesc columns)
-{
-	char **descriptions = bf_ask_shards(map, &(BfShardRequest){.query = "SELECT bf.info($1)"});
-	AttInMetadata *inputs = TupleDescGetAttInMetadata(columns);
-	HeapTuple *rows = palloc(map->count * sizeof(HeapTuple));
-
-	for (int i = 0; i < map->count; i++)
-	{
-		const BfShard *shard = &map->shards[i];
-		char *row[] = {psprintf("%d", i + 1), bf_remote_server(shard->table)->servername,
-					   shard->filter, descriptions[i]};
-
-		rows[i] = BuildTupleFromCStrings(inputs, row);
-	}
-	return rows;
-}
-
+/* A shard replies with the text form of its bf.info(). */
 PG_FUNCTION_INFO_V1(bf_sharded_info);
 Datum
 bf_sharded_info(PG_FUNCTION_ARGS)
@@ -226,10 +313,21 @@ bf_sharded_info(PG_FUNCTION_ARGS)
 		FuncCallContext *first = SRF_FIRSTCALL_INIT();
 		MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
 		BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_READ);
+		char **infos = bf_ask_shards(&map, &(BfShardRequest){.query = "SELECT bf.info($1)"});
+		HeapTuple *rows = palloc(map.count * sizeof(HeapTuple));
 		TupleDesc columns;
 
 		get_call_result_type(fcinfo, NULL, &columns);
-		first->user_fctx = describe_shards(&map, columns);
+		first->attinmeta = TupleDescGetAttInMetadata(columns);
+		for (int i = 0; i < map.count; i++)
+		{
+			const BfShard *shard = &map.shards[i];
+			char *row[] = {psprintf("%d", i + 1), bf_remote_server(shard->table)->servername,
+						   shard->filter, infos[i]};
+
+			rows[i] = BuildTupleFromCStrings(first->attinmeta, row);
+		}
+		first->user_fctx = rows;
 		first->max_calls = map.count;
 		MemoryContextSwitchTo(caller);
 	}
