@@ -4,6 +4,6 @@ This module probes filters without a server. The modules `sqlalchemy`, `django` 
 need the extra of the same name.
 """
 
-from pg_bloomfilter.reader import Filter, FilterError, read_filter
+from pg_bloomfilter.reader import Filter, FilterBytes, FilterError, read_filter
 
-__all__ = ["Filter", "FilterError", "read_filter"]
+__all__ = ["Filter", "FilterBytes", "FilterError", "read_filter"]
