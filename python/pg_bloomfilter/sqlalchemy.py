@@ -1,20 +1,29 @@
-"""A SQLAlchemy type for bloomfilter columns, with aggregates and a `contains` test.
+"""A SQLAlchemy type for bloomfilter columns, and the functions that take and return filters.
 
-In Python a filter is bytes. Importing this module also lets reflection, and so Alembic, recognise
-the type. docs/applications.md has an example.
+Importing this module also teaches reflection and Alembic about filters. See docs/python.md.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Boolean, cast, func
+from sqlalchemy import Boolean, Float, Text, cast, func, literal
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.dialects.postgresql.base import ischema_names
+from sqlalchemy.sql import operators
+from sqlalchemy.sql.expression import BindParameter, CollectionAggregate
 from sqlalchemy.sql.functions import GenericFunction
 from sqlalchemy.types import UserDefinedType
 
+from pg_bloomfilter._sql import check_declaration, check_one_key, parse_array, typed_text
+from pg_bloomfilter.reader import FilterBytes, to_bytes
+
 if TYPE_CHECKING:
-    from sqlalchemy import BindParameter, ColumnElement, Dialect
+    from sqlalchemy import ColumnElement, Dialect
+
+__all__ = ["KEY_FAMILIES", "BloomFilter"]
 
 # The server reports a column's family, such as number for bigint. Alembic would take any other
 # spelling for a change of type.
@@ -23,15 +32,20 @@ KEY_FAMILIES = (
     "timestamptz, time, interval, jsonb, macaddr, macaddr8"
 ).split(", ")
 
+# The operators whose right side is not a filter, and the functions that do the same. A function
+# needs no care about precedence, whereas f || (a || b) would lose its parentheses and add two keys.
+_OPERATORS = {
+    operators.concat_op: "bf_add",
+    operators.sub: "bf_remove",
+    "||": "bf_add",
+    "-": "bf_remove",
+    "@>": "bf_contains",
+    "@>|": "bf_contains_any",
+    "@>&": "bf_contains_all",
+}
 
-def _one_key(key: Any) -> Any:
-    if isinstance(key, (list, tuple, set, frozenset, dict)):
-        # The driver might send it as the one text key "{a,b}", which would never be found.
-        raise TypeError(f"expected one key, not a {type(key).__name__}")
-    return key
 
-
-class BloomFilter(UserDefinedType[bytes]):
+class BloomFilter(UserDefinedType[FilterBytes]):
     """A column of any filters or, given a capacity, of fixed filters with these parameters."""
 
     cache_ok = True
@@ -42,8 +56,7 @@ class BloomFilter(UserDefinedType[bytes]):
         error_rate: float | str | None = None,
         key_type: str | None = None,
     ) -> None:
-        if (capacity is None) != (error_rate is None) or (key_type and capacity is None):
-            raise ValueError("a declared column needs both capacity and error_rate")
+        check_declaration(capacity, error_rate, key_type)
         # Reflection passes the arguments as the server prints them.
         self.capacity = None if capacity is None else int(capacity)
         self.error_rate = None if error_rate is None else float(error_rate)
@@ -61,43 +74,122 @@ class BloomFilter(UserDefinedType[bytes]):
         key_type = f", '{self.key_type}'" if self.key_type else ""
         return f"bloomfilter({self.capacity}, {self.error_rate}{key_type})"
 
-    def bind_processor(self, dialect: Dialect) -> Callable[[bytes | None], str | None]:
-        return lambda value: None if value is None else "\\x" + value.hex()
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], str | None]:
+        return lambda value: None if value is None else "\\x" + to_bytes(value).hex()
 
-    def bind_expression(self, value: BindParameter[bytes]) -> ColumnElement[bytes]:
+    def literal_processor(self, dialect: Dialect) -> Callable[[Any], str]:
+        # This avoids a backslash, which a dialect doubles if it has not yet seen the server.
+        return lambda value: (
+            "NULL" if value is None else f"decode('{to_bytes(value).hex()}', 'hex')::bloomfilter"
+        )
+
+    def bind_expression(self, value: BindParameter[FilterBytes]) -> ColumnElement[FilterBytes]:
         # Without a type, the server could take a filter in a function's arguments for a text key.
         return cast(value, BloomFilter())
 
-    def result_processor(self, dialect: Dialect, oid: object) -> Callable[[Any], bytes | None]:
-        return lambda text: None if text is None else bytes.fromhex(text.removeprefix("\\x"))
+    def result_processor(
+        self, dialect: Dialect, coltype: object
+    ) -> Callable[[Any], FilterBytes | None]:
+        return lambda value: None if value is None else to_bytes(value)
 
     # SQLAlchemy 1.4 does not allow a type argument here.
     class Comparator(UserDefinedType.Comparator):  # type: ignore[type-arg]
         def contains(self, other: Any, **options: Any) -> ColumnElement[bool]:
             """False if the key was never added, and true if it probably was."""
-            return func.bf_contains(self.expr, _one_key(other), type_=Boolean)
+            return func.bf_contains(self.expr, other)
 
-        def add(self, key: Any) -> ColumnElement[bytes]:
+        def add(self, key: Any) -> ColumnElement[FilterBytes]:
             """The filter with one more key, for an UPDATE."""
-            return func.bf_add(self.expr, _one_key(key), type_=BloomFilter())
+            return func.bf_add(self.expr, key)
+
+        def operate(self, op: Any, *other: Any, **options: Any) -> Any:
+            name = _OPERATORS.get(getattr(op, "opstring", op))
+            # Only an operator can be followed by ANY or ALL.
+            if name is None or isinstance(other[0], CollectionAggregate):
+                return super().operate(op, *other, **options)
+            return getattr(func, name)(self.expr, *other)
 
     comparator_factory = Comparator
 
 
+class _NamedType(UserDefinedType[Any]):
+    """The target of a cast. SQLAlchemy's own types have other names and habits in each version."""
+
+    cache_ok = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def get_col_spec(self, **options: Any) -> str:
+        return self.name
+
+
+def _key(key: Any) -> Any:
+    """Returns an expression whose SQL type is that of the key, with any driver or as a literal."""
+    check_one_key(key)
+    if isinstance(key, (bytes, bytearray, memoryview)):
+        return func.decode(key.hex(), "hex")
+    if typed := typed_text(key):
+        return cast(cast(literal(typed[0]), Text), _NamedType(typed[1]))
+    if isinstance(key, BindParameter) and isinstance(
+        key.type, (Float, postgresql.INET, postgresql.CIDR, postgresql.JSONB, postgresql.UUID)
+    ):
+        return cast(key, key.type)
+    return key
+
+
+def _keys(keys: Any) -> Any:
+    if isinstance(keys, (str, bytes, dict)):
+        raise TypeError(f"expected a list of keys, not a {type(keys).__name__}")
+    if not isinstance(keys, (list, tuple, set, frozenset)):
+        return keys
+    if all(key is None or type(key) is str for key in keys):
+        return cast(list(keys), postgresql.ARRAY(Text))
+    if all(key is None or type(key) is int for key in keys):
+        return cast(list(keys), postgresql.ARRAY(_NamedType("numeric")))
+    return postgresql.array([_key(key) for key in keys])
+
+
+def _define(names: Iterable[str], type_: Any, at: int = 0, convert: Any = None) -> None:
+    """Makes func.NAME return this type, and pass its argument number `at` through `convert`."""
+
+    def __init__(self: Any, *arguments: Any, **options: Any) -> None:
+        converted = [convert(a) if convert and i == at else a for i, a in enumerate(arguments)]
+        GenericFunction.__init__(self, *converted, **options)
+
+    for name in names:
+        members = {"type": type_, "inherit_cache": True, "__init__": __init__}
+        # A subclass registers itself. Pickle finds it by its name in this module.
+        globals()[name] = type(name, (GenericFunction,), {"__module__": __name__, **members})
+
+
+_define(["bf_contains"], Boolean(), 1, _key)
+_define(["bf_contains_any", "bf_contains_all"], Boolean(), 1, _keys)
+_define(["bf_contains_each"], postgresql.ARRAY(Boolean), 1, _keys)
+_define(["bf_add", "bf_remove", "bf_add_agg"], BloomFilter(), 1, _key)
+_define(["bf_add_all"], BloomFilter(), 1, _keys)
+_define(["bf_from_array"], BloomFilter(), 0, _keys)
+_define(
+    "bf_agg bf_static_agg bf_union_agg bf_intersect_agg bf_union bf_intersect bf_flatten bf_compact"
+    " bf_create bf_create_scalable bf_create_counting bf_create_classic bf_create_for bf_import"
+    " bf_import_redis".split(),
+    BloomFilter(),
+)
+
 ischema_names["bloomfilter"] = BloomFilter
 
-
-# Defining these classes makes func.bf_agg(...) and the others return a BloomFilter.
-class bf_agg(GenericFunction[bytes]):
-    type = BloomFilter()
-    inherit_cache = True
+_array_result_processor = postgresql.ARRAY.result_processor
 
 
-class bf_static_agg(GenericFunction[bytes]):
-    type = BloomFilter()
-    inherit_cache = True
+def _process_array(self: Any, dialect: Dialect, coltype: object) -> Any:
+    process: Any = _array_result_processor(self, dialect, coltype)
+    if not isinstance(getattr(self.item_type, "impl", self.item_type), BloomFilter):
+        return process
+    return lambda value: process(parse_array(value))
 
 
-class bf_union_agg(GenericFunction[bytes]):
-    type = BloomFilter()
-    inherit_cache = True
+# ARRAY gives the type of its items no say in how the whole array is read.
+postgresql.ARRAY.result_processor = _process_array  # type: ignore[method-assign]
+
+if find_spec("alembic"):
+    import pg_bloomfilter._alembic  # noqa: F401

@@ -1,4 +1,4 @@
-"""What the tests of the examples share: databases of an ordinary role, and the manual's code."""
+"""What the tests share: databases of an ordinary role, and the manual's code."""
 
 import os
 import re
@@ -32,3 +32,16 @@ def manual(page, title):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     section = re.search(rf"^## {title}\n(.*?)(^## |\Z)", text, re.M | re.S)[1]
     return re.findall(r"^```\w+\n(.*?)^```", section, re.M | re.S)
+
+
+def schema_of(connection, table):
+    """Returns the type of each column of a table, and the definition of each of its indexes."""
+    query = """
+        SELECT attname, format_type(atttypid, atttypmod)
+        FROM pg_attribute
+        WHERE attrelid = to_regclass(%(table)s) AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT indexrelid::regclass::text, split_part(pg_get_indexdef(indexrelid), ' USING ', 2)
+        FROM pg_index WHERE indrelid = to_regclass(%(table)s)
+    """
+    return dict(connection.execute(query, {"table": table}))

@@ -1,11 +1,13 @@
 """The reader must give the server's answers, false positives included."""
 
+import pickle
 import struct
 import unittest
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
 import mmh3
+import psycopg
 from pg_bloomfilter import FilterError, read_filter
 from support import manual, one, use_new_database
 
@@ -56,18 +58,24 @@ class Reader(unittest.TestCase):
     def compare(self, aggregate, keys):
         """Builds a filter of the numbers from 1 to `keys`, and returns its bytes."""
         data = self.bytes_of(f"SELECT {aggregate} FROM generate_series(1, {keys}) i")
-        probes = [*range(1, keys + 1, 1 + keys // 1000), *range(-2000, 0)]
+        self.compare_answers(data, [*range(1, keys + 1, 1 + keys // 1000), *range(-2000, 0)])
+        return data
+
+    def compare_answers(self, data, probes):
+        probes = list(probes)
         query = "SELECT bf_contains_each(%s::bloomfilter, %s::bigint[])"
         expected = one(self.database, query, data, probes)
         bloom = read_filter(data)
         wrong = [key for key, answer in zip(probes, expected) if (key in bloom) != answer]
-        self.assertEqual(wrong, [], f"{aggregate} of {keys} keys")
-        return data
+        self.assertEqual(wrong, [], data[:48].hex())
+
+    def form(self, data):
+        return "plain" if data[2] == 1 else "list" if any(data[28:32]) else "array"
 
     def test_the_manual(self):
-        sql, python = manual("applications.md", "Probing in Python")
+        sql, python = manual("python.md", "Probing in Python")
         self.database.execute(sql)
-        exec(python, {"connection": self.database})
+        exec(python, {})
 
     def test_fixed(self):
         # These have runs that wrap, several blocks, and from one to several draws.
@@ -94,6 +102,49 @@ class Reader(unittest.TestCase):
             self.compare(f"bf_static_agg(i, {rate})", keys)
         self.compare("bf_static_agg(i, 1e-18)", 2500)
         self.compare("bf_static_agg(i)", 100_000)
+
+    def test_scalable(self):
+        forms = set()
+        for start, keys in ("9999", 20), ("100", 100), ("1, 0.3", 3000), ("50, 0.2, 1", 700):
+            data = self.compare(f"bf_add_agg(bf_create_scalable({start}), i)", keys)
+            forms.add(self.form(data))
+        self.assertEqual(forms, {"list", "array", "plain"})
+
+    def test_counting(self):
+        forms = set()
+        for start, keys in ("9999", 20), ("99999, 0.3", 3000), ("900, 0.3", 900), ("9, 1e-9", 9):
+            # Repeated keys fill all four bits of a counter, and a removal empties some counters.
+            repeated = "ARRAY(SELECT j % 5 FROM generate_series(1, 40) j) || 1 || 2 || 2"
+            added = f"bf_add_all(bf_add_agg(bf_create_counting({start}), i), {repeated})"
+            forms.add(self.form(self.compare(f"{added} - 7 - 3", keys)))
+        self.assertEqual(forms, {"list", "array"})
+
+    def test_the_plain_form_of_a_counting_filter(self):
+        data = self.compare("bf_add_agg(bf_create_counting(900, 0.3), i)", 900)
+        hashes, capacity, rate, cells = struct.unpack_from("<6xHQdI", data)
+        header = struct.pack("<2sBBBBHQd16x", b"BF", 1, 3, 0, 3, 1, capacity, rate)
+        layer = struct.pack("<QQQdI12x", cells, capacity, 0, rate, hashes)
+        plain = with_checksum(header + layer + data[32:-8])
+        self.assertEqual(self.bytes_of(f"'\\x{plain.hex()}'::bloomfilter"), data)
+        self.compare_answers(plain, range(-2000, 900))
+
+    def test_named_filters(self):
+        for name, options in [
+            ("plain", "transactional => false"),
+            ("grown", "transactional => true"),
+            ("fixed", "nonscaling => true"),
+            ("timed", "ttl => '1 day'"),
+        ]:
+            capacity = 500 if name == "fixed" else 50
+            self.database.execute(f"SELECT bf.create('{name}', {capacity}, 0.2, {options})")
+            self.database.execute(f"SELECT bf.add('{name}', i) FROM generate_series(1, 500) i")
+            data = self.bytes_of(f"bf.get('{name}')")
+            self.compare_answers(data, range(-2000, 500))
+            self.assertIn(500, read_filter(data))
+
+    def test_a_filter_can_be_pickled(self):
+        copy = pickle.loads(pickle.dumps(self.read("bf_create(9) || 1")))
+        self.assertEqual([1 in copy, 2 in copy], [True, False])
 
     def test_an_intersection(self):
         for capacity in 1000, 100_000:
@@ -134,6 +185,8 @@ class Reader(unittest.TestCase):
         self.assertIn(Decimal("-0.0"), self.read("bf_create(9) || 0"))
         self.assertIn(10**30, self.read("bf_create(9) || 1e30"))
         self.assertIn(2, self.read("bf_create(9) || 2::float8"))
+        self.assertIn(Decimal("0.1"), self.read("bf_create(9) || 0.1::real"))
+        self.assertIn("0800.2B01.0203", self.read("bf_create(9) || macaddr '08:00:2b:01:02:03'"))
         self.assertIn({"a": 1}, self.read("""bf_create(9) || '{"a": 1.0}'::jsonb"""))
 
     def test_a_key_of_the_wrong_type_is_an_error(self):
@@ -160,6 +213,8 @@ class Reader(unittest.TestCase):
         self.database.execute("CREATE TYPE pair AS (a int, b text)")
         for expression, key in [
             ("bf_create(1000)", "a"),
+            ("bf_create_counting(1000)", "a"),
+            ("(bf_create_counting(1000) || 1) - 1", 1),
             ("bf_create(1000, 0.01, 'bigint')", 1),
             ("bf_create(1000, 0.01, 'pair')", (1, "a")),
             ("SELECT bf_agg(1) WHERE false", 1),
@@ -179,14 +234,13 @@ class Reader(unittest.TestCase):
         self.assertIn("a", read_filter(one(self.database, "SELECT bf_create(9) || 'a'")))
         self.assertRaisesRegex(FilterError, "not hex", read_filter, "a filter")
 
-    def test_other_kinds_are_refused(self):
-        for expression, kind in [
-            ("bf_create_scalable() || 1", 2),
-            ("bf_create_scalable(1) || 1 || 2", 2),
-            ("bf_create_counting(9) || 1", 3),
-            ("bf_create_classic(64, 1) || 1", 16),
-        ]:
-            self.assertRaisesRegex(FilterError, f"kind {kind},", self.read, expression)
+    def test_other_formats_are_refused_by_name(self):
+        for name in "guava", "spark", "parquet", "pybloom4", "redis":
+            expression = f"bf_create_for('{name}', 99, 0.01, 'text') || 'a'"
+            self.assertRaisesRegex(FilterError, name, self.read, expression)
+
+    def test_a_classic_filter_is_refused_by_name(self):
+        self.assertRaisesRegex(FilterError, "classic", self.read, "bf_create_classic(640, 3) || 1")
 
     def test_damage_is_refused(self):
         for aggregate in "bf_agg(1)", "bf_agg(1, 999, 0.01)", "bf_static_agg(1)":
@@ -202,3 +256,29 @@ class Reader(unittest.TestCase):
             for at, field in (2, "version"), (3, "kind"), (4, "flags"), (5, "family"):
                 later = with_checksum(body[:at] + b"\x40" + body[at + 1 :])
                 self.assertRaisesRegex(FilterError, f"{field} 64", read_filter, later)
+
+    def test_damage_under_a_right_checksum(self):
+        """The reader refuses what the server refuses, and otherwise gives the same answers."""
+        for aggregate, keys in [
+            ("bf_agg(i, 1000, 0.001)", 13),
+            ("bf_agg(i, 0.3)", 60),
+            ("bf_agg(i, 9, 0.1) & bf_create(9, 0.1, 'int')", 1),
+            ("bf_static_agg(i, 0.125)", 40),
+            ("bf_add_agg(bf_create_counting(9), i)", 2),
+            ("bf_add_agg(bf_create_scalable(9), i)", 2),
+            ("bf_add_agg(bf_create_scalable(1, 0.3), i)", 3),
+        ]:
+            body = self.compare(aggregate, keys)[:-8]
+            for at in range(len(body)):
+                for flip in 0x01, 0x80:
+                    data = with_checksum(body[:at] + bytes([body[at] ^ flip]) + body[at + 1 :])
+                    with self.subTest(aggregate, at=at, flip=flip):
+                        try:
+                            self.database.execute("SELECT %s::bloomfilter IS NULL", [data])
+                        except (psycopg.DataError, psycopg.errors.ProgramLimitExceeded):
+                            self.assertRaises(FilterError, read_filter, data)
+                            continue
+                        if at == 5:  # The keys now have another family.
+                            read_filter(data)
+                        else:
+                            self.compare_answers(data, range(20))

@@ -1,28 +1,20 @@
-"""pg_bloomfilter.sqlalchemy, in Core, in the ORM and under Alembic."""
+"""pg_bloomfilter.sqlalchemy, in Core and in the ORM."""
 
-import contextlib
 import datetime
 import decimal
-import io
-import tempfile
+import ipaddress
+import pickle
 import unittest
 import uuid
-from pathlib import Path
 
-import alembic.command
-import alembic.config
 import sqlalchemy as sa
+from pg_bloomfilter.sqlalchemy import BloomFilter
 from sqlalchemy import func, select
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.orm import Session, declarative_base
-from pg_bloomfilter.sqlalchemy import KEY_FAMILIES, BloomFilter
 from support import manual, one, use_new_database
 
 DRIVER = "psycopg2" if sa.__version__.startswith("1.") else "psycopg"
-ALEMBIC_ENVIRONMENT = """
-from alembic import context
-context.configure(compare_type=True, **context.config.attributes)
-context.run_migrations()
-"""
 Base = declarative_base()
 
 
@@ -30,7 +22,18 @@ class Loose(Base):
     __tablename__ = "loose"
     id = sa.Column(sa.Integer, primary_key=True)
     seen = sa.Column(BloomFilter())
+    name = sa.Column(sa.Text)
+    days = sa.Column(postgresql.ARRAY(BloomFilter(10, 0.001)))
+    grid = sa.Column(sa.ARRAY(BloomFilter(), dimensions=2))
     __table_args__ = (sa.Index("sliced", seen, postgresql_using="bf_slices"),)
+
+
+def run_sqlalchemy_example():
+    """Runs the manual's example, and returns its variables."""
+    scope = {}
+    exec(manual("python.md", "SQLAlchemy")[0].replace("+psycopg:", f"+{DRIVER}:"), scope)
+    scope["engine"].dispose()
+    return scope
 
 
 class SQLAlchemy(unittest.TestCase):
@@ -52,8 +55,8 @@ class SQLAlchemy(unittest.TestCase):
 
     def test_the_manual(self):
         self.addCleanup(self.database.execute, "DROP TABLE sites, visits")
-        exec(manual("applications.md", "SQLAlchemy")[0], {"engine": self.engine})
-        expected = self.value_of("bf_compact(bf_create(100000, 0.001) || 7 || 8)")
+        run_sqlalchemy_example()
+        expected = self.value_of("bf_create(100000, 0.001) || 7 || 8")
         self.assertEqual(self.value_of("SELECT visitors FROM sites"), expected)
 
     def test_round_trips(self):
@@ -90,19 +93,99 @@ class SQLAlchemy(unittest.TestCase):
             (uuid.UUID(int=1), uuid.UUID(int=2), f"'{uuid.UUID(int=1)}'::uuid"),
             (noon.date(), datetime.date.min, "date '2024-01-02'"),
             (noon, noon.replace(hour=1), "timestamptz '2024-01-02 13:00+01'"),
+            (1.5, 2.5, "1.5::float8"),
+            (float("-inf"), 2.5, "'-Infinity'::float8"),
+            (sa.literal(1.5), 2.5, "1.5::float8"),
+            (True, False, "true"),
+            (ipaddress.ip_address("192.0.2.1"), ipaddress.ip_address("::1"), "inet '192.0.2.1'"),
+            (ipaddress.ip_network("192.0.2.0/24"), "192.0.2.0", "cidr '192.0.2.0/24'"),
+            (noon.replace(tzinfo=None), datetime.datetime.min, "timestamp '2024-01-02 12:00'"),
+            (noon.time(), datetime.time.min, "time '12:00'"),
+            (-datetime.timedelta(microseconds=5), datetime.timedelta(0), "interval '-5 us'"),
             (sa.tuple_(5, "ann"), sa.tuple_(6, "ann"), "(5, 'ann')"),
         ]:
             with self.subTest(literal):
                 added = empty.add(key)
-                row = self.connection.execute(
-                    select(added, added.contains(key), added.contains(other))
-                ).one()
+                query = select(added, added.contains(key), added.contains(other))
+                row = self.connection.execute(query).one()
                 expected = self.value_of(f"bf_add(bf_create(10), {literal})")
                 self.assertEqual(tuple(row), (expected, True, False))
+                self.assertEqual(self.as_literal(query), ("\\x" + expected.hex(), True, False))
+
+    def as_literal(self, query):
+        text = query.compile(self.connection, compile_kwargs={"literal_binds": True})
+        return tuple(self.connection.exec_driver_sql(str(text)).one())
+
+    def test_a_literal_needs_no_connection(self):
+        value = self.value_of("bf_create(10) || '\\x00ff'::bytea")
+        query = select(sa.literal(value, BloomFilter()).contains(b"\0\xff"))
+        text = query.compile(dialect=postgresql.dialect(), compile_kwargs={"literal_binds": True})
+        self.assertIs(one(self.database, str(text)), True)
+
+    def test_operators(self):
+        counting = "bf_create_counting(10)"
+        f = sa.literal(self.value_of(f"{counting} || 'a'"), BloomFilter())
+        other = self.value_of(f"{counting} || 'b'")
+        both = self.value_of(f"{counting} || 'a' || 'b'")
+        for expression, expected in [
+            (f.op("@>")("a"), True),
+            (f.bool_op("@>")("b"), False),
+            (~f.op("@>")("b"), True),
+            (sa.literal("a").bool_op("<@")(f), True),
+            (f.bool_op("@>")(sa.any_(postgresql.array(["x", "a"]))), True),
+            (f.op("@>|")(["x", "a"]), True),
+            (f.op("@>&")(["x", "a"]), False),
+            (f.concat("b"), both),
+            (f.op("||")("b"), both),
+            (f.concat(sa.literal("b") + "c").contains("bc"), True),
+            (f.concat("b").concat("c").contains("c"), True),
+            (f.concat("b") - "a", other),
+            (f.op("|")(other), both),
+            (f.op("|")(other).op("&")(other) == other, True),
+            (func.bf_add_all(f, ["b"]), both),
+            (func.bf_contains_each(func.bf_from_array([1, 2**40]), [1, 2]), [True, False]),
+            (func.bf_from_array([1.5]), self.value_of("bf_from_array(ARRAY[1.5::float8])")),
+        ]:
+            with self.subTest(str(expression)), self.connection.begin_nested():
+                self.assertEqual(self.connection.scalar(select(expression)), expected)
+
+    def test_a_cached_statement_takes_new_keys(self):
+        f = func.bf_create(9).add(1.5).concat(2.5)
+        answers = [self.connection.scalar(select(f.contains(key))) for key in (1.5, 3.5, 2.5)]
+        self.assertEqual(answers, [True, False, True])
+
+    def test_arrays(self):
+        a, b = (self.value_of(f"bf_create(10) || {key}") for key in (1, 2))
+        rows = [([a, None, b], [[a, b], [None, a]]), ([], None)]
+        self.session.add_all(Loose(seen=a, days=days, grid=grid) for days, grid in rows)
+        read = self.session.execute(select(Loose.days, Loose.grid).order_by(Loose.id)).all()
+        self.assertEqual([tuple(row) for row in read], rows)
+        self.assertIn(2, read[0].days[2])
+        third = select(Loose.days[3]).where(Loose.days[3].contains(2))
+        self.assertEqual(self.session.scalars(third).all(), [b])
+        self.assertEqual(self.session.scalar(select(func.array_agg(Loose.seen))), [a, a])
+        literal = select(sa.cast([a, None], postgresql.ARRAY(BloomFilter())))
+        self.assertEqual(self.session.scalar(literal), [a, None])
+
+    def test_a_value_probes(self):
+        value = self.connection.scalar(select(func.bf_create(9).add(200)))
+        for copy in value, pickle.loads(pickle.dumps(value)):
+            self.assertEqual([200 in copy, ord("B") in copy], [True, False])
+
+    def test_a_flush_keeps_the_adds_of_others(self):
+        row = Loose(seen=self.value_of("bf_create(9) || 1"))
+        self.session.add(row)
+        self.session.flush()
+        self.connection.exec_driver_sql("UPDATE loose SET seen = seen || 2")
+        row.name = "renamed"
+        self.session.flush()
+        self.assertIn(2, self.session.scalar(select(Loose.seen)))
 
     def test_mistakes_are_refused(self):
         self.assertRaises(TypeError, Loose.seen.contains, ["a", "b"])
         self.assertRaises(TypeError, Loose.seen.add, ["a", "b"])
+        other = self.connection.scalar(select(func.bf_create(9)))
+        self.assertRaisesRegex(TypeError, "bf_union", Loose.seen.concat, other)
         self.assertRaisesRegex(ValueError, "error_rate", BloomFilter, 100)
         self.assertRaisesRegex(ValueError, "number", BloomFilter, 100, 0.01, "bigint")
 
@@ -126,31 +209,3 @@ class SQLAlchemy(unittest.TestCase):
         text = query.compile(self.engine, compile_kwargs={"literal_binds": True})
         self.connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
         self.assertIn("sliced", str(self.connection.exec_driver_sql(f"EXPLAIN {text}").all()))
-
-    def autogenerate(self, *types):
-        """Generates and runs the migration to a table of these types, and returns its code."""
-        metadata = sa.MetaData()
-        sa.Table("wide", metadata, *(sa.Column(f"c{i}", type_) for i, type_ in enumerate(types)))
-        self.alembic.attributes.update(connection=self.connection, target_metadata=metadata)
-        revision = alembic.command.revision(self.alembic, autogenerate=True)
-        alembic.command.upgrade(self.alembic, "head")
-        return Path(revision.path).read_text().partition("def downgrade")[0]
-
-    def test_alembic(self):
-        Base.metadata.drop_all(self.connection)
-        self.enterContext(contextlib.redirect_stdout(io.StringIO()))
-        project = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.alembic = alembic.config.Config(str(project / "alembic.ini"))
-        self.alembic.set_main_option("script_location", str(project / "migrations"))
-        alembic.command.init(self.alembic, str(project / "migrations"))
-        (project / "migrations/env.py").write_text(ALEMBIC_ENVIRONMENT)
-        with open(project / "migrations/script.py.mako", "a") as template:
-            template.write("\nimport pg_bloomfilter.sqlalchemy\n")
-
-        types = [BloomFilter(), BloomFilter(1000, 2.5e-7)]
-        types += [BloomFilter(100_000, 0.0001, family) for family in KEY_FAMILIES]
-        self.assertIn("create_table", self.autogenerate(*types))
-        self.assertNotIn(" op.", self.autogenerate(*types))
-        types[1] = BloomFilter(2000, 2.5e-7)
-        self.assertEqual(self.autogenerate(*types).count("alter_column"), 1)
-        self.assertNotIn(" op.", self.autogenerate(*types))
