@@ -115,7 +115,9 @@ sub decimal_filter
 	  unpack 'H*', $file;
 }
 is(sql($node, 'SELECT ' . decimal_filter(300) . ' = ' . decimal_filter(76)), 't', 'a decimal of 300 digits');
-refused('a decimal of 301 digits', decimal_filter(301) . ' @> 1.5', qr/decimal/);
+is( sql($node, 'SELECT key_type, f @> 1.5 FROM ' . decimal_filter(301) . ' AS chunk (f), bf_info(f)'),
+	'unsupported (irregular decimal)|t',
+	'one of 301 digits gets a filter that finds every key');
 
 refused('shards', "bf.shard_of(1, 1025)", qr/from 1 to 1024/);
 refused(

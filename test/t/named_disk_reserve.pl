@@ -31,7 +31,9 @@ fails_like($node, add_keys('growing', 1, 100_000), qr/53100.*"growing"/, 'small 
 my $free = 200_000_000;
 
 find(sub { $free -= -s }, $node->data_dir . '/base');
-cmp_ok($free, '>=', 25_000_000, 'an eighth is left');
+
+# The catalogs may grow by a few pages when they record the last filter.
+cmp_ok($free, '>=', 25_000_000 - 8 * 8192, 'an eighth is left');
 cmp_ok($free, '<', 25_500_000, 'and the rest could be used');
 
 done_testing();

@@ -73,7 +73,7 @@ is( sql(
 
 sql($node, "ALTER TABLE f RENAME TO g");
 holds_keys($node, 'g', $last, 'the new name finds the keys');
-is(sql($node, "SELECT bf.card('f')"), 0, 'the old name is free');
+fails_like($node, "SELECT bf.card('f')", qr/filter "f" does not exist/, 'the old name is free');
 
 sql($node, 'TRUNCATE g');
 fails_like($node, "SELECT bf.exists('g', 1)", qr/header/, 'TRUNCATE leaves an error, never false');

@@ -115,8 +115,7 @@ sql($node, "SELECT bf.reserve('m$_', $rate, 1000, nonscaling => true); SELECT bf
 is(sql($node, "SELECT count(*) FROM bf.filters WHERE name ~ '^m' AND cardinality BETWEEN 970 AND 1030"),
 	10, 'filters that were merged into take the rest of their capacity');
 
-my (undef, undef, $warning) = $node->psql('postgres', 'INSERT INTO m1 TABLE m2');
-like($warning, qr/WARNING: +filter "m1" is overfull/, 'a union by rows warns if it overfills');
+fails_like($node, 'INSERT INTO m1 TABLE m2', qr/this union overfills filter "m1"/, 'a union by rows must not overfill');
 
 # Three clients add, load and merge under timeouts, and the server is killed among them.
 sub random_script

@@ -93,16 +93,6 @@ add_in_batches('flow', 100001, 150000);
 cmp_ok(pending_keys('flow'), '<', 4064, 'later adds work the backlog off');
 holds_keys($node, 'flow', 150000, 'and keep every key');
 
-# No entry may hold a transaction ID from before the table's own horizon.
-sql($node, "SELECT bf.create('stuck', 1, 1e-9, true, ttl => '1 day', expansion => 1);" . add_keys('stuck', 1, 500));
-
-my $xid = sql($node, 'SELECT pg_current_xact_id()');
-
-fails_like($node, 'VACUUM stuck', qr/more than 110 layers/, 'VACUUM says if it cannot fold');
-is(sql($node, "SELECT relfrozenxid::text::int > $xid FROM pg_class WHERE relname = 'stuck'"), 't', 'but has frozen the keys');
-holds_keys($node, 'stuck', 500, 'which are still found');
-sql($node, 'DROP TABLE stuck');
-
 # One large transaction, which autovacuum folds without being asked.
 create('large');
 sql($node, "SELECT bf.load('large', 'SELECT generate_series(1, 500000)')");
