@@ -252,15 +252,19 @@ FROM found JOIN suspects USING (number),
     \gset list_
 
     -- COPY must know the number of fields, and a pipe cannot be read twice. So the rows come back to
-    -- a temporary file, without the escapes of COPY's text format, and are then read as CSV.
+    -- a temporary file, without the escapes of COPY's text format, and are then read as CSV. If the
+    -- last line, "end", does not arrive, the script is stopping, so the writer removes the file.
     SELECT string_agg(format('field_%s text COLLATE "C"', i), ', ' ORDER BY i) AS columns
     FROM generate_series(1, :list_width) AS i \gset list_
     CREATE TEMP TABLE list_rows (number bigint, :list_columns);
     \set list_spool `mktemp`
     \setenv LIST_SPOOL :list_spool
-    \setenv LIST_UNESCAPE 's/\\\\(.)/$1 =~ tr{bfnrtv}{\\b\\f\\n\\r\\t\\x0b}r/ge'
-    \setenv LIST_WRITER :list_shell'trap ''rm "$LIST_SPOOL"'' HUP INT TERM ERR; perl -pe "$LIST_UNESCAPE" >"$LIST_SPOOL"'
-    COPY (SELECT number || :'list_delimiter' || line FROM pg_temp.list_lines WHERE :list_is_data)
+    \set list_unescape 's/\\\\(.)/$1 =~ tr{bfnrtv}{\\b\\f\\n\\r\\t\\x0b}r/ge;'
+    \setenv LIST_WRITE_ROWS :list_unescape'$is_whole = s/^end\\n//; END { $? ||= !$is_whole }'
+    \set list_clean_up 'trap ''rm -f "$LIST_SPOOL"'' HUP INT TERM ERR; '
+    \setenv LIST_WRITER :list_shell:list_clean_up'perl -pe "$LIST_WRITE_ROWS" >"$LIST_SPOOL"'
+    COPY (SELECT number || :'list_delimiter' || line FROM pg_temp.list_lines WHERE :list_is_data
+          UNION ALL SELECT 'end')
     TO STDOUT (ENCODING 'UTF8') \g |bash -c "$LIST_WRITER"
 
     -- \copy expands no variables, so the whole command is put in one.

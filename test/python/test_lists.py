@@ -518,6 +518,22 @@ class Lists(unittest.TestCase):
         )
         self.assertEqual(os.listdir(self.directory), ["load_list.sql"])
 
+    def test_a_timeout_while_rows_are_written_leaves_no_file(self):
+        # This perl makes the script's writer stall, until the server has given up on it.
+        perl = self.directory / "perl"
+        stall = 'case $2 in "$LIST_WRITE_ROWS") sleep 2;; esac'
+        perl.write_text(f'#!/bin/sh\n{stall}\nexec {shutil.which("perl")} "$@"\n')
+        perl.chmod(0o755)
+        self.assert_refused(
+            "statement timeout",
+            f"a,{'b' * 1000}\n" * 2000,
+            "field=1",
+            PATH=f"{self.directory}:{os.environ['PATH']}",
+            TMPDIR=str(self.directory),
+            PGOPTIONS="-c statement_timeout=1500",
+        )
+        self.assertCountEqual(os.listdir(self.directory), ["load_list.sql", "list.txt", "perl"])
+
     def test_the_summary(self):
         keys = [*NAMES, "_a.example", "six.example", "bare.example"]
         summary = self.assert_loads(HOSTS + "\n", "strip=hosts", keys=keys).stdout.splitlines()
