@@ -17,6 +17,24 @@
 
 #include "slices/segment.h"
 
+/* A word with the lowest `count` bits set. The count is from 1 to 64. */
+BF_INLINE uint64
+bf_low_bits(unsigned count)
+{
+	return UINT64_MAX >> (64 - count);
+}
+
+/* Returns the 64 bits that start at `position`. Bit i is bit i % 8 of byte i / 8. */
+BF_INLINE uint64
+bf_load_bits(const uint8 *array, uint64 position)
+{
+	const uint8 *from = array + position / 8;
+	unsigned shift = position % 8;
+
+	/* Two shifts, because one of 64 places is undefined. */
+	return bf_load64(from) >> shift | (uint64) from[8] << 1 << (63 - shift);
+}
+
 typedef struct BfBitArray
 {
 	uint64 offset; /* in its segment */

@@ -9,11 +9,11 @@
 #include "access/xloginsert.h"
 #include "catalog/storage.h"
 #include "commands/progress.h"
+#include "miscadmin.h"
+#include "pgstat.h"
 #include "slices/callbacks.h"
 #include "slices/merge.h"
 #include "slices/slicer.h"
-#include "miscadmin.h"
-#include "pgstat.h"
 #include "utils/memutils.h"
 
 enum
@@ -88,15 +88,9 @@ move_segment(Relation index, BfSegment *segment, BlockNumber start)
 
 	segment->start = start;
 	bf_segment_begin(&writer, index, segment, 0, false);
-	for (uint64 done = 0; done < segment->size; done += BF_SEGMENT_PAGE_SIZE)
-	{
-		size_t size = Min(segment->size - done, BF_SEGMENT_PAGE_SIZE);
-
-		bf_segment_write(&writer, bf_segment_read(reader, done, size), size);
-	}
+	bf_segment_copy(&writer, reader, 0, segment->size);
 	bf_segment_end(&writer);
-	if (reader->is_stale)
-		bf_segment_damaged(reader);
+	bf_segment_refuse_stale(reader);
 }
 
 static BfSegment *

@@ -4,7 +4,6 @@
 
 #include "access/amapi.h"
 #include "nodes/execnodes.h"
-#include "nodes/pathnodes.h"
 
 IndexBuildResult *bf_slices_build(Relation table, Relation index, IndexInfo *info);
 void bf_slices_build_empty(Relation index);
@@ -24,9 +23,5 @@ void bf_slices_scan_restart(IndexScanDesc scan, ScanKey keys, int key_count, Sca
 bool bf_slices_scan_next(IndexScanDesc scan, ScanDirection direction);
 int64 bf_slices_scan_bitmap(IndexScanDesc scan, TIDBitmap *bitmap);
 void bf_slices_scan_end(IndexScanDesc scan);
-
-void bf_slices_planner_cost(PlannerInfo *root, IndexPath *path, double loops, Cost *startup_cost,
-							Cost *total_cost, Selectivity *selectivity, double *correlation,
-							double *pages);
 
 #endif

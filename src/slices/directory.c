@@ -12,6 +12,9 @@
 #define MAGIC 0x6c736662 /* "bfsl" */
 #define VERSION 1
 
+StaticAssertDecl(offsetof(BfDirectory, next_id) == 8 && offsetof(BfDirectory, count) == 28 &&
+					 offsetof(BfDirectory, segments) == 32,
+				 "existing indexes store this layout");
 StaticAssertDecl(sizeof(BfDirectory) <= BF_PAGE_CAPACITY, "the directory must fit a page");
 
 /*
@@ -140,7 +143,7 @@ skip_range(uint64 *start, BlockNumber pages, BlockNumber used_start, BlockNumber
 }
 
 BlockNumber
-bf_directory_find_room(Relation index, const BfDirectory *directory, BlockNumber pages)
+bf_directory_find_pages(Relation index, const BfDirectory *directory, BlockNumber pages)
 {
 	uint64 start = DIRECTORY_PAGE + 1;
 

@@ -51,7 +51,8 @@ bool bf_merge_lock(Relation index, bool wait);
 void bf_merge_unlock(Relation index);
 
 /* Returns the start of the first free range of this many pages. It may lie past the file's end. */
-BlockNumber bf_directory_find_room(Relation index, const BfDirectory *directory, BlockNumber pages);
+BlockNumber bf_directory_find_pages(Relation index, const BfDirectory *directory,
+									BlockNumber pages);
 
 /* Raises the error for an index that can take no more segments or pages. */
 __attribute__((noreturn)) void bf_directory_overflow(Relation index);

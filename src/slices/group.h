@@ -28,6 +28,10 @@ typedef struct BfGroupHeader
 	uint64 set_bits;
 } BfGroupHeader;
 
+StaticAssertDecl(sizeof(BfGroupHeader) == 32 && offsetof(BfGroupHeader, rows) == 16 &&
+					 offsetof(BfGroupHeader, set_bits) == 24,
+				 "existing indexes store this layout");
+
 /* A group, and where its parts are in the segment. */
 typedef struct BfGroup
 {

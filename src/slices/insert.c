@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "slices/callbacks.h"
 #include "slices/group.h"
 #include "slices/merge.h"
-#include "miscadmin.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
@@ -29,10 +29,10 @@ log_pages(const BfDirectory *directory, size_t row_size)
 {
 	uint64 wanted =
 		Max(bf_pages_for(Min(row_size * MIN_LOG_ROWS, BF_MAX_LOG_SIZE)), USUAL_LOG_PAGES);
-	uint64 share =
+	uint64 small_enough =
 		MIN_LOG_PAGES + (uint64) bf_directory_totals(directory).pages / INDEX_PAGES_PER_LOG_PAGE;
 
-	return Max(Min(wanted, share), bf_pages_for(row_size));
+	return Max(Min(wanted, small_enough), bf_pages_for(row_size));
 }
 
 static BfSegment *
@@ -43,7 +43,7 @@ start_log(Relation index, BfDirectory *directory, size_t row_size)
 					 .state = BF_OPEN_LOG,
 					 .pages = log_pages(directory, row_size)};
 
-	log.start = bf_directory_find_room(index, directory, log.pages);
+	log.start = bf_directory_find_pages(index, directory, log.pages);
 	directory->next_id++;
 	directory->segments[directory->count++] = log;
 	return bf_directory_open_log(directory);

@@ -10,9 +10,9 @@
 
 #include "slices/merge.h"
 
-#include "slices/slicer.h"
 #include "miscadmin.h"
 #include "named/layers/files.h"
+#include "slices/slicer.h"
 #include "utils/memutils.h"
 
 #include <math.h>
@@ -162,8 +162,7 @@ choose_range(const BfDirectory *directory, BfMerger merger, uint64 end_id)
 
 /*
  * Gives the new segment its id and its pages. The file is extended before the pages are reserved.
- * Otherwise a new log could land beyond them, and all inserts would wait while one extends the
- * file.
+ * Otherwise a new log could land beyond them, and all inserts would wait while the file grows.
  */
 static void
 reserve(Relation index, Range range, BfSegment *merged, bool logged)
@@ -175,7 +174,7 @@ reserve(Relation index, Range range, BfSegment *merged, bool logged)
 		bf_directory_lock(index, &directory);
 		directory.failed_pages = failed_pages(&directory);
 		directory.reserved_start = directory.reserved_pages = 0;
-		merged->start = bf_directory_find_room(index, &directory, merged->pages);
+		merged->start = bf_directory_find_pages(index, &directory, merged->pages);
 		if (merged->start + merged->pages <= RelationGetNumberOfBlocks(index))
 			break;
 		bf_directory_unlock(index);
@@ -229,8 +228,7 @@ open_input(Relation index, const BfSegment *segment)
 
 	const uint8 *bytes = bf_segment_read(reader, 0, segment->size);
 
-	if (reader->is_stale)
-		bf_segment_damaged(reader);
+	bf_segment_refuse_stale(reader);
 	return bf_memory_reader(index, segment, bytes);
 }
 
@@ -242,9 +240,9 @@ enter_merge_context(void)
 }
 
 static bool
-has_room(Relation index, const BfDirectory *directory, BlockNumber pages)
+has_disk_for(Relation index, const BfDirectory *directory, BlockNumber pages)
 {
-	BlockNumber end = bf_directory_find_room(index, directory, pages) + pages;
+	BlockNumber end = bf_directory_find_pages(index, directory, pages) + pages;
 	BlockNumber length = RelationGetNumberOfBlocks(index);
 
 	return end <= length || end - length <= bf_spare_pages(index->rd_rel->reltablespace);
@@ -270,7 +268,8 @@ bf_merge_once(Relation index, BfMerger merger, uint64 end_id)
 
 	/* A merge only saves time and space, so a full disk is no reason for it to fail a VACUUM. */
 	BfSegment merged = bf_slicer_measure(slicer);
-	bool is_possible = merger != BF_MERGE_FOR_VACUUM || has_room(index, &directory, merged.pages);
+	bool is_possible =
+		merger != BF_MERGE_FOR_VACUUM || has_disk_for(index, &directory, merged.pages);
 
 	if (is_possible)
 		replace_range(index, range, slicer, merged, merger != BF_MERGE_FOR_BUILD);

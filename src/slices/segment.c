@@ -77,7 +77,7 @@ move_window(BfSegmentReader *reader, uint64 offset)
 			chosen = &reader->kept[i];
 	if (chosen->number != number)
 		copy_page(reader, chosen, number);
-	chosen->last_used = ++reader->clock;
+	chosen->last_used = ++reader->window_moves;
 
 	reader->window = chosen->block + ID_SIZE;
 	reader->window_start = (uint64) number * BF_SEGMENT_PAGE_SIZE;
@@ -219,6 +219,17 @@ bf_segment_write(BfSegmentWriter *writer, const void *bytes, size_t size)
 		writer->next += part;
 		from += part;
 		size -= part;
+	}
+}
+
+void
+bf_segment_copy(BfSegmentWriter *writer, BfSegmentReader *reader, uint64 offset, uint64 size)
+{
+	for (uint64 done = 0; done < size; done += BF_SEGMENT_PAGE_SIZE)
+	{
+		size_t part = Min(size - done, BF_SEGMENT_PAGE_SIZE);
+
+		bf_segment_write(writer, bf_segment_read(reader, offset + done, part), part);
 	}
 }
 

@@ -4,21 +4,24 @@
  *
  * A scan takes no lock on a segment, so a merge may replace the segment, and its pages may be used
  * again, while the scan is reading it. On a standby nothing could prevent that. So each page begins
- * with the id of its segment, and no two segments that were
- * ever listed have the same id. A reader that meets another id becomes
- * stale: from then on it returns zeros, and its caller must discard what it has worked out.
+ * with the id of its segment, and no two segments that were ever listed have the same id. A reader
+ * that meets another id becomes stale: from then on it returns zeros, and its caller must discard
+ * what it has worked out.
  *
  * Readers and writers also work on plain memory, which is where new rows are put together.
  */
 #ifndef BF_SLICES_SEGMENT_H
 #define BF_SLICES_SEGMENT_H
 
-#include "slices/bit_matrix.h"
+#include "core/bytes.h"
 #include "pages/page.h"
 #include "utils/rel.h"
 
 /* How many of a segment's bytes each page holds, after the id. */
 #define BF_SEGMENT_PAGE_SIZE (BF_PAGE_CAPACITY - sizeof(uint64))
+
+/* Bits are read and written a word at a time, so every buffer has this many bytes to spare. */
+#define BF_BIT_SLACK 16
 
 /* These numbers are stored. */
 typedef enum BfSegmentState
@@ -45,6 +48,10 @@ typedef struct BfSegment
 	uint32 unsliced_rows;
 	uint32 probe_pages; /* about how many pages a probe for one key reads */
 } BfSegment;
+
+StaticAssertDecl(sizeof(BfSegment) == 56 && offsetof(BfSegment, start) == 24 &&
+					 offsetof(BfSegment, state) == 32 && offsetof(BfSegment, unsliced_rows) == 48,
+				 "existing indexes store this layout");
 
 static inline BlockNumber
 bf_pages_for(uint64 size)
@@ -76,8 +83,8 @@ typedef struct BfSegmentReader
 
 	MemoryContext context;
 	BfKeptPage kept[BF_KEPT_PAGES];
-	uint64 clock;
-	uint8 *joined; /* for a read that spans pages */
+	uint64 window_moves; /* what last_used counts in */
+	uint8 *joined;       /* for a read that spans pages */
 	size_t joined_size;
 } BfSegmentReader;
 
@@ -100,6 +107,14 @@ bf_segment_read(BfSegmentReader *reader, uint64 offset, size_t size)
 }
 
 __attribute__((noreturn)) void bf_segment_damaged(const BfSegmentReader *reader);
+
+/* For a caller that keeps merges out. Nothing can replace its segment, so another id is damage. */
+static inline void
+bf_segment_refuse_stale(const BfSegmentReader *reader)
+{
+	if (reader->is_stale)
+		bf_segment_damaged(reader);
+}
 
 /* Sets a two-byte field at each offset to zero. The offsets are even, and in rising order. */
 void bf_segment_zero_fields(Relation index, const BfSegment *segment, const uint64 *offsets,
@@ -127,6 +142,7 @@ typedef struct BfSegmentWriter
 void bf_segment_begin(BfSegmentWriter *writer, Relation index, const BfSegment *segment,
 					  uint64 offset, bool logged);
 void bf_segment_write(BfSegmentWriter *writer, const void *bytes, size_t size);
+void bf_segment_copy(BfSegmentWriter *writer, BfSegmentReader *reader, uint64 offset, uint64 size);
 void bf_segment_end(BfSegmentWriter *writer);
 
 static inline BfSegmentWriter

@@ -12,10 +12,10 @@
 #include "formats/format.h"
 #include "keys/key_array.h"
 #include "keys/keys.h"
-#include "value/value.h"
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "value/value.h"
 
 #define PARQUET_BLOCK_BITS 256
 

@@ -37,6 +37,10 @@ typedef struct BfShape
 	uint16 kind;
 } BfShape;
 
+StaticAssertDecl(sizeof(BfShape) == 16 && offsetof(BfShape, cells) == 8 &&
+					 offsetof(BfShape, kind) == 14,
+				 "existing indexes store this layout");
+
 /* One row's filter, as a shape and the cells that are set. */
 typedef struct BfRowCells
 {

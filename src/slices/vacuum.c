@@ -52,8 +52,7 @@ mark_dead_rows(BfSegmentReader *reader, IndexBulkDeleteResult *result,
 			uint64 offset = bf_tid_offset(&groups.group, row);
 			bool was_alive = bf_read_tid(reader, offset, &tid);
 
-			if (reader->is_stale)
-				bf_segment_damaged(reader);
+			bf_segment_refuse_stale(reader);
 			if (was_alive && !is_dead(&tid, state))
 				continue;
 			dead_rows++;
@@ -68,8 +67,7 @@ mark_dead_rows(BfSegmentReader *reader, IndexBulkDeleteResult *result,
 				mark_count = 0;
 			}
 		}
-	if (reader->is_stale)
-		bf_segment_damaged(reader);
+	bf_segment_refuse_stale(reader);
 	bf_segment_zero_fields(reader->index, &reader->segment, marks, mark_count);
 	return dead_rows;
 }
