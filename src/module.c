@@ -55,8 +55,7 @@ prepare_for_workers(QueryDesc *query)
 static void
 run_plan(QueryDesc *query, BF_EXECUTOR_RUN_PARAMETERS)
 {
-	/* Others may have added keys since a cursor's last fetch, so scans must discard their answers.
-	 */
+	/* Others may have added keys since a cursor's last fetch, so scans discard their answers. */
 	bf_epoch++;
 	if (query->plannedstmt->parallelModeNeeded && !query->already_executed &&
 		may_call_us(query->plannedstmt))

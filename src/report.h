@@ -1,6 +1,6 @@
 /*
- * Turns a BfError into a PostgreSQL error. The core cannot raise errors itself, because it is also
- * built without a server.
+ * Raises, catches and spaces out errors and warnings. The core is also built without a server, so
+ * it cannot raise errors itself. It fills in a BfError, which becomes a PostgreSQL error here.
  */
 #ifndef BF_REPORT_H
 #define BF_REPORT_H

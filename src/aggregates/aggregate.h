@@ -13,4 +13,7 @@ MemoryContext bf_aggregate_context(FunctionCallInfo fcinfo);
 /* Raises for a parameter that is NULL, or that differs from its value on the group's first row. */
 __attribute__((noreturn)) void bf_refuse_aggregate_parameter(const char *name, bool is_null);
 
+/* Returns the aggregate's result. The adder stays usable, because a window goes on adding. */
+Datum bf_finish_adding(FunctionCallInfo fcinfo, BfAdder *adder);
+
 #endif

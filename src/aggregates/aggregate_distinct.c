@@ -8,7 +8,6 @@
 
 #include "aggregates/aggregate.h"
 #include "aggregates/hash_set.h"
-#include "array_memory.h"
 #include "core/family.h"
 #include "core/kinds/static.h"
 #include "core/pipeline.h"
@@ -20,21 +19,15 @@
 #include "utils/memutils.h"
 #include "value/value.h"
 
-/*
- * Each build walks the set twice: once to count the hashes, which gives the filter's size, and once
- * to put them in. They come in the order of the filter's array, so it is written from start to end.
- */
+/* A larger set goes to the leader in a file, which is faster than the queue between processes. */
+#define MAX_HASHES_TO_SEND ((size_t) 1 << 20)
 
-/* This and build_static() use the set's error rate, and return the default filter if the set is
- * empty. */
+/* Makes a filter of a set's `count` distinct hashes, at the set's error rate. */
+typedef Datum (*Build)(BfHashSet *set, uint64 count, BfFamily family);
+
 static Datum
-build_fixed(BfHashSet *set, BfFamily family)
+build_fixed(BfHashSet *set, uint64 count, BfFamily family)
 {
-	uint64 count = bf_hash_set_count(set);
-
-	if (count == 0)
-		return bf_flat_datum(bf_default_filter());
-
 	BfFilter *filter = bf_new_filter(bf_fixed_init, (int64) count, set->error_rate, 0);
 
 	filter->family = family;
@@ -70,13 +63,8 @@ check_for_cancel(void)
 }
 
 static Datum
-build_static(BfHashSet *set, BfFamily family)
+build_static(BfHashSet *set, uint64 count, BfFamily family)
 {
-	uint64 count = bf_hash_set_count(set);
-
-	if (count == 0)
-		return bf_flat_datum(bf_default_filter());
-
 	BfBuildHost host = {resize, check_for_cancel, VARHDRSZ + bf_header_size(1)};
 	BfLayer layer;
 	BfFilter filter = {.layers = &layer};
@@ -99,8 +87,17 @@ build_static(BfHashSet *set, BfFamily family)
 	return bf_flat_finish(&filter, builder.output.memory);
 }
 
-/* A larger set goes to the leader in a file, which is faster than the queue between processes. */
-#define MAX_HASHES_TO_SEND ((size_t) 1 << 20)
+/*
+ * The set is walked twice: once to count the hashes, which gives the filter's size, and once to put
+ * them in. They come in the order of the filter's array, so it is written from start to end.
+ */
+static Datum
+filter_of_set(BfHashSet *set, BfFamily family, Build build)
+{
+	uint64 count = bf_hash_set_count(set);
+
+	return count > 0 ? build(set, count, family) : bf_flat_datum(bf_default_filter());
+}
 
 typedef struct DistinctState
 {
@@ -176,14 +173,14 @@ bf_agg_distinct_transition(PG_FUNCTION_ARGS)
 }
 
 static Datum
-finish(FunctionCallInfo fcinfo, Datum (*build)(BfHashSet *set, BfFamily family))
+finish(FunctionCallInfo fcinfo, Build build)
 {
 	if (PG_ARGISNULL(0))
 		return bf_flat_datum(bf_default_filter());
 
 	DistinctState *state = (DistinctState *) PG_GETARG_POINTER(0);
 
-	return build(&state->hashes, state->family);
+	return filter_of_set(&state->hashes, state->family, build);
 }
 
 PG_FUNCTION_INFO_V1(bf_agg_distinct_final);
@@ -324,7 +321,6 @@ bf_agg_distinct_combine(PG_FUNCTION_ARGS)
  * bf_from_array, which is bf_agg without a capacity for keys that are already in an array. It is a
  * plain function, so it can stand where an aggregate cannot, as in a generated column.
  */
-
 PG_FUNCTION_INFO_V1(bf_from_array);
 Datum
 bf_from_array(PG_FUNCTION_ARGS)
@@ -352,5 +348,5 @@ bf_from_array(PG_FUNCTION_ARGS)
 		while (bf_key_array_next(&keys, &key))
 			bf_hash_set_add(&hashes, bf_native_hash(bf_read_key_to_add(reader, key)));
 	}
-	return build_fixed(&hashes, reader->family);
+	return filter_of_set(&hashes, reader->family, build_fixed);
 }

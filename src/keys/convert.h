@@ -11,6 +11,12 @@
 BfReadKey bf_find_conversion(const BfKeyReader *reader, BfFamily family);
 
 /*
+ * Does the same for a family of Parquet's, in parquet_keys.c. Raises an error if the column's type
+ * cannot be probed at all.
+ */
+BfReadKey bf_find_parquet_conversion(const BfKeyReader *reader, BfFamily family);
+
+/*
  * Reads a number that is out of range for an imported filter's integer type, in the form in which
  * the other system would have hashed it. Returns false if that system cannot have added it.
  */

@@ -3,8 +3,8 @@
 #define BF_KEYS_KEY_ARRAY_H
 
 #include "access/tupmacs.h"
-#include "miscadmin.h"
 #include "compat.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 
 /* Reading a key may allocate, so a long array gets a memory context that is reset this often. */

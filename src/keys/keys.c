@@ -8,11 +8,9 @@
 
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
-#include "formats/parquet_type.h"
 #include "executor/executor.h"
+#include "formats/parquet_type.h"
 #include "keys/families.h"
-#include "keys/row_key.h"
-#include "keys/scalar_key.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -52,7 +50,7 @@ read_nothing(BfKeyReader *reader, Datum value, BfBytes *key)
 }
 
 void
-bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter)
+bf_key_reader_change_family(BfKeyReader *reader, const BfFilter *filter)
 {
 	BfFamily family = filter->family != BF_FAMILY_NONE ? filter->family : reader->own_family;
 

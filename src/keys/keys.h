@@ -24,7 +24,8 @@ void bf_key_reader_init(BfKeyReader *reader, Oid type, Oid collation);
 /* The same for an expression. For (a, b) this knows the fields, which the type alone does not. */
 void bf_key_reader_init_expression(BfKeyReader *reader, Expr *key);
 
-void bf_key_reader_retarget(BfKeyReader *reader, const BfFilter *filter);
+/* The slow path of bf_key_reader_set_filter(). */
+void bf_key_reader_change_family(BfKeyReader *reader, const BfFilter *filter);
 
 /*
  * Makes the reader produce keys for this filter, or raises an error if their type does not suit it.
@@ -37,7 +38,7 @@ bf_key_reader_set_filter(BfKeyReader *reader, const BfFilter *filter)
 {
 	reader->kind = filter->kind;
 	if (unlikely(reader->family != filter->family))
-		bf_key_reader_retarget(reader, filter);
+		bf_key_reader_change_family(reader, filter);
 }
 
 /* Reads the most common sort of key, plain text or bytea, inline. Returns false for others. */

@@ -1,4 +1,6 @@
 /*
+ * Reads SQL values as the bytes that a Parquet column stores, which are what its filter hashed.
+ *
  * A key is read in two steps. It first becomes a key of the matching SQL family, so that a Parquet
  * column takes the same types and the same text as a native filter does. Those bytes, which
  * docs/format.md specifies, are then rewritten as Parquet stores the value.
@@ -8,13 +10,11 @@
  */
 #include "postgres.h"
 
-#include "keys/parquet_keys.h"
-
 #include <math.h>
 
 #include "common/int.h"
-#include "formats/parquet_type.h"
 #include "datatype/timestamp.h"
+#include "formats/parquet_type.h"
 #include "keys/convert.h"
 #include "keys/key_bytes.h"
 #include "utils/builtins.h"

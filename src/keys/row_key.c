@@ -8,8 +8,8 @@
 
 #include "access/htup_details.h"
 #include "funcapi.h"
-#include "keys/key_bytes.h"
 #include "keys/families.h"
+#include "keys/key_bytes.h"
 #include "keys/scalar_key.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -31,7 +31,7 @@ typedef struct BfRowReader
 {
 	int count;         /* 0 until the fields have been set up */
 	BfFamily shape;    /* the family that their types give to the row */
-	BfFamily aimed_at; /* the family that their readers produce, or BF_FAMILY_NONE if unsure */
+	BfFamily produced; /* the family that their readers produce, or BF_FAMILY_NONE if unsure */
 	Field fields[BF_MAX_ROW_FIELDS];
 } BfRowReader;
 
@@ -64,7 +64,7 @@ set_up_fields(BfRowReader *row, TupleDesc columns)
 
 	/* The reader may be used again after an error, so it claims nothing until we have finished. */
 	row->count = 0;
-	row->aimed_at = BF_FAMILY_NONE;
+	row->produced = BF_FAMILY_NONE;
 	row->shape = BF_FAMILY_ROW;
 
 	for (int i = 0; i < columns->natts; i++)
@@ -99,9 +99,9 @@ set_up_fields(BfRowReader *row, TupleDesc columns)
 static BfFamily
 set_field_families(BfRowReader *row, BfFamily family)
 {
-	BfFamily produced = BF_FAMILY_ROW;
+	BfFamily result = BF_FAMILY_ROW;
 
-	row->aimed_at = BF_FAMILY_NONE;
+	row->produced = BF_FAMILY_NONE;
 	if (row->count != bf_row_field_count(family))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("a %s key does not suit a filter of %s keys", bf_family_name(row->shape),
@@ -122,10 +122,10 @@ set_field_families(BfRowReader *row, BfFamily family)
 							  format_type_be(reader->type), bf_family_name(wanted)),
 					errhint("Treat that field as the key. %s",
 							bf_conversion_hint(reader->own_family, wanted)));
-		produced = bf_row_append(produced, reader->family);
+		result = bf_row_append(result, reader->family);
 	}
-	row->aimed_at = produced;
-	return produced;
+	row->produced = result;
+	return result;
 }
 
 static bool
@@ -145,11 +145,10 @@ read_row(BfKeyReader *reader, Datum value, BfBytes *key)
 			reader->own_family = row->shape;
 	}
 
-	/* If no filter has decided the shape, this key does, until the reader is given a filter again.
-	 */
+	/* If no filter has decided the shape, this key does, until the reader gets another filter. */
 	if (reader->family == BF_FAMILY_ROW)
 		reader->family = row->shape;
-	if (unlikely(row->aimed_at != reader->family))
+	if (unlikely(row->produced != reader->family))
 		reader->family = set_field_families(row, reader->family);
 
 	initStringInfo(&bytes);

@@ -6,11 +6,10 @@
 #include "catalog/pg_conversion.h"
 #include "catalog/pg_namespace.h"
 #include "formats/parquet_type.h"
-#include "mb/pg_wchar.h"
 #include "keys/convert.h"
 #include "keys/families.h"
 #include "keys/key_bytes.h"
-#include "keys/parquet_keys.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 

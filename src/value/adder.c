@@ -7,8 +7,8 @@
 #include "value/adder.h"
 
 #include "core/kinds/native.h"
-#include "formats/parquet_type.h"
 #include "core/stats.h"
+#include "formats/parquet_type.h"
 #include "report.h"
 #include "utils/guc.h"
 

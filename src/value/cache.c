@@ -10,9 +10,9 @@
 
 #include "common/hashfn.h"
 #include "core/encoding.h"
-#include "value/value.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "value/value.h"
 
 /* Reading one slice takes about as long as loading this many bytes. */
 #define BYTES_PER_SLICE 8192
@@ -80,7 +80,7 @@ create_cache(void)
 }
 
 static void
-release(void *unused)
+drop_holder(void *unused)
 {
 	if (--holders == 0 && cache != NULL)
 		MemoryContextDelete(cache->context);
@@ -92,7 +92,7 @@ bf_cache_hold(MemoryContext context)
 	MemoryContextCallback *callback =
 		MemoryContextAllocZero(context, sizeof(MemoryContextCallback));
 
-	callback->func = release;
+	callback->func = drop_holder;
 	MemoryContextRegisterResetCallback(context, callback);
 	holders++;
 }
@@ -169,9 +169,9 @@ restart_count(BfCacheEntry *entry)
 	entry->last_used = entry->counted_from = ++bf_cache_generation;
 }
 
-/* Drops entries that were idle while this one was probed, if that makes room for its cells. */
+/* Drops entries that were idle while this one was probed, if that makes space for its cells. */
 static bool
-make_room_for_cells(BfCacheEntry *entry, uint64 size)
+make_space_for_cells(BfCacheEntry *entry, uint64 size)
 {
 	int64 excess = excess_with(size + ITEM_OVERHEAD);
 
@@ -194,7 +194,7 @@ make_room_for_cells(BfCacheEntry *entry, uint64 size)
 
 /* A probe needs the header, so this always succeeds. Returns whether it dropped anything. */
 static bool
-make_room_for_header(uint64 bytes)
+make_space_for_header(uint64 bytes)
 {
 	uint64 before = cache->bytes;
 
@@ -231,15 +231,11 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 	bool is_small = !VARATT_EXTERNAL_IS_COMPRESSED(pointer) && price_of_load(&pointer) <= 1;
 	struct varlena *whole = is_small ? detoast_attr(stored) : NULL;
 	BfFilter *header = bf_detoast_header(PointerGetDatum(is_small ? whole : stored));
-	size_t layers_size = header->layer_count * sizeof(BfLayer);
-	BfCacheEntry fresh = {.pointer = pointer};
+	BfCacheEntry fresh = {.pointer = pointer, .filter = bf_copy_header(header, cache->context)};
 
-	fresh.filter = MemoryContextAlloc(cache->context, sizeof(BfFilter) + layers_size);
-	*fresh.filter = *header;
-	fresh.filter->layers = memcpy(fresh.filter + 1, header->layers, layers_size);
 	pfree(header);
 
-	bool is_crowded = make_room_for_header(entry_bytes(&fresh));
+	bool is_crowded = make_space_for_header(entry_bytes(&fresh));
 	BfCacheEntry *entry = hash_search(cache->entries, &pointer, HASH_ENTER, NULL);
 
 	*entry = fresh;
@@ -247,7 +243,7 @@ add_entry(struct varlena *stored, struct varatt_external pointer)
 	dlist_push_head(&cache->by_recency, &entry->recency);
 	cache->bytes += entry_bytes(entry);
 	if (is_small && entry->filter->form != BF_FORM_EMPTY &&
-		make_room_for_cells(entry, VARSIZE(whole)))
+		make_space_for_cells(entry, VARSIZE(whole)))
 	{
 		set_memory(entry, MemoryContextAlloc(cache->context, VARSIZE(whole)), VARSIZE(whole));
 		bf_attach_stored(entry->filter, bf_flat_body(memcpy(entry->memory, whole, VARSIZE(whole))));
@@ -295,7 +291,7 @@ load(BfCacheEntry *entry)
 	/* The memory is there already if an earlier load was cancelled. */
 	if (entry->memory == NULL)
 	{
-		if (!make_room_for_cells(entry, size))
+		if (!make_space_for_cells(entry, size))
 			return;
 		set_memory(entry, bf_allocate_array(cache->context, size), size);
 	}
@@ -309,14 +305,8 @@ unpack(BfCacheEntry *entry)
 	uint64 size = bf_filter_data_size(entry->filter);
 
 	/* An array only saves time, so it never displaces a filter that would have to be read again. */
-	if (excess_with(size + ITEM_OVERHEAD) > 0)
-		return;
-
-	uint8 *array = memset(bf_allocate_array(cache->context, size), 0, size);
-
-	bf_list_set_bits(entry->filter, array);
-	bf_filter_attach(entry->filter, array);
-	set_memory(entry, array, size);
+	if (excess_with(size + ITEM_OVERHEAD) <= 0)
+		set_memory(entry, bf_unpack_into(entry->filter, cache->context), size);
 }
 
 void

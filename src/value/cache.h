@@ -13,9 +13,10 @@
 #ifndef BF_VALUE_CACHE_H
 #define BF_VALUE_CACHE_H
 
+#include "access/detoast.h"
+#include "compat.h"
 #include "core/filter.h"
 #include "lib/ilist.h"
-#include "array_memory.h"
 
 typedef struct BfCacheEntry
 {
@@ -30,9 +31,8 @@ typedef struct BfCacheEntry
 } BfCacheEntry;
 
 /*
- * A saved pointer to an entry is valid until this number changes. The number is also the cache's
- * clock. After each change, every entry that is still in use must be looked up again, and that is
- * how we learn which entries are in use.
+ * A saved pointer to an entry is valid until this number changes. After each change, every entry
+ * that is still in use must be looked up again. So the number also serves to date each entry's use.
  */
 extern __attribute__((visibility("hidden"))) uint64 bf_cache_generation;
 

@@ -6,27 +6,66 @@
 
 #include "value/cells.h"
 
+#include <sys/mman.h>
+
 #include "core/pipeline.h"
-#include "array_memory.h"
 #include "report.h"
 
+#define HUGE_PAGE_SIZE ((uintptr_t) 2 * 1024 * 1024)
 #define FIRST_KEY_SLOTS 32
 /* Bits from unions are merged once there are this many, and four times as many as in the list. */
 #define MIN_BITS_TO_MERGE 4096
-/* This much of unmerged keys and bits still fits the CPU's cache, so filling it costs little time.
- */
+/* This much of unmerged keys and bits fits the CPU's cache, so filling it costs little time. */
 #define CHEAP_UNMERGED_SIZE ((uint64) 1 << 20)
 
 /* How many bytes of an array can be made in the time that these take. */
 #define ARRAY_BYTES_PER_MERGED_BYTE 16
 #define ARRAY_BYTES_PER_LIST_PROBE 128
-/* Only a small array, or one that is not far larger than its list, is probed faster than the list.
- */
+/* A large array misses the CPU's cache, so it beats its list only if it is not far larger. */
 #define SMALL_ARRAY_SIZE ((uint64) 4 << 20)
 #define MAX_UNPACKED_RATIO 32
 
+void *
+bf_allocate_array(MemoryContext context, size_t size)
+{
+	char *array = MemoryContextAllocHuge(context, size);
+
+#ifdef MADV_HUGEPAGE
+	/* With small pages, nearly every probe of a large filter would also miss the TLB. */
+	size_t skipped = -(uintptr_t) array % HUGE_PAGE_SIZE;
+
+	if (size >= skipped + HUGE_PAGE_SIZE)
+		(void) madvise(array + skipped, TYPEALIGN_DOWN(HUGE_PAGE_SIZE, size - skipped),
+					   MADV_HUGEPAGE);
+#endif
+	return array;
+}
+
+BfFilter *
+bf_copy_header(const BfFilter *filter, MemoryContext context)
+{
+	size_t size = filter->layer_count * sizeof(BfLayer);
+	BfFilter *copy = MemoryContextAlloc(context, sizeof(BfFilter) + size);
+
+	*copy = *filter;
+	copy->layers = memcpy(copy + 1, filter->layers, size);
+	return copy;
+}
+
+uint8 *
+bf_unpack_into(BfFilter *filter, MemoryContext context)
+{
+	size_t size = bf_filter_data_size(filter);
+	uint8 *array = memset(bf_allocate_array(context, size), 0, size);
+
+	if (filter->form == BF_FORM_LIST)
+		bf_list_set_bits(filter, array);
+	bf_filter_attach(filter, array);
+	return array;
+}
+
 static void
-release(void *memory)
+free_if_set(void *memory)
 {
 	if (memory != NULL)
 		pfree(memory);
@@ -45,18 +84,17 @@ allocate(const BfValue *value, size_t size)
 void
 bf_value_will_change(BfValue *value)
 {
-	release(value->stored);
+	free_if_set(value->stored);
 	value->stored = NULL;
 }
 
-/* Call this once the filter no longer points into the old storage, and includes what was unmerged.
- */
+/* Frees the old storage and all that was unmerged, so the filter must need neither any more. */
 static void
 replace_storage(BfValue *value, void *storage)
 {
-	release(value->storage);
-	release(value->unmerged.keys);
-	release(value->unmerged.bits);
+	free_if_set(value->storage);
+	free_if_set(value->unmerged.keys);
+	free_if_set(value->unmerged.bits);
 	value->storage = storage;
 	value->unmerged = (BfUnmerged){0};
 	bf_value_will_change(value);
@@ -68,7 +106,7 @@ bf_value_adopt(BfValue *value, const BfFilter *filter, void *storage)
 	size_t size = filter->layer_count * sizeof(BfLayer);
 	BfLayer *layers = memcpy(allocate(value, size), filter->layers, size);
 
-	release(value->filter.layers);
+	free_if_set(value->filter.layers);
 	value->filter = *filter;
 	value->filter.layers = layers;
 	value->unchecked_adds = filter->form == BF_FORM_EMPTY ? (int64) filter->capacity : 0;
@@ -110,8 +148,7 @@ take_list(BfValue *value, uint8 *list, uint32 gap_size)
 	replace_storage(value, copy);
 }
 
-/* A slot is free if its first half is zero. The rare key with such a hash gets the value its array.
- */
+/* A free slot has zero as its first half. So the rare key with such a hash cannot be deferred. */
 static inline bool
 is_free(BfHash slot)
 {
@@ -158,14 +195,10 @@ bf_value_unpack(BfValue *value)
 	if (filter->form == BF_FORM_ARRAYS)
 		return;
 
-	size_t size = bf_filter_data_size(filter);
-	uint8 *array = memset(allocate(value, size), 0, size);
+	uint8 *array = bf_unpack_into(filter, value->header.eoh_context);
 	BfPipeline pipeline = {.work = BF_SET_KEYS};
 	BfOutcome ignored;
 
-	if (filter->form == BF_FORM_LIST)
-		bf_list_set_bits(filter, array);
-	bf_filter_attach(filter, array);
 	for (uint32 i = 0; i < unmerged->bit_count; i++)
 		array[unmerged->bits[i] / 8] |= 1U << (unmerged->bits[i] % 8);
 	for (uint32 i = 0; i < unmerged->key_slots; i++)
@@ -208,14 +241,9 @@ bf_unpacked(const BfFilter *filter)
 	if (filter->form != BF_FORM_LIST)
 		return filter;
 
-	BfFilter *copy = palloc(sizeof(BfFilter) + sizeof(BfLayer));
-	size_t size = bf_filter_data_size(filter);
-	uint8 *array = memset(bf_allocate_array(CurrentMemoryContext, size), 0, size);
+	BfFilter *copy = bf_copy_header(filter, CurrentMemoryContext);
 
-	*copy = *filter;
-	copy->layers = memcpy(copy + 1, filter->layers, sizeof(BfLayer));
-	bf_list_set_bits(filter, array);
-	bf_filter_attach(copy, array);
+	bf_unpack_into(copy, CurrentMemoryContext);
 	return copy;
 }
 
@@ -224,7 +252,7 @@ bf_unpacked(const BfFilter *filter)
  * full wastes the time that it spends as a list, so many slots are held to a small share.
  */
 static bool
-has_room_for(const BfValue *value, uint64 key_slots, uint64 bit_slots)
+may_stay_list(const BfValue *value, uint64 key_slots, uint64 bit_slots)
 {
 	uint64 array_size = bf_filter_data_size(&value->filter);
 	uint64 size = key_slots * sizeof(BfHash) + bit_slots * sizeof(uint32);
@@ -251,7 +279,7 @@ grow_keys(BfValue *value)
 	BfUnmerged *unmerged = &value->unmerged;
 	uint32 count = Max(2 * unmerged->key_slots, FIRST_KEY_SLOTS);
 
-	if (!has_room_for(value, count, unmerged->bit_slots))
+	if (!may_stay_list(value, count, unmerged->bit_slots))
 		return false;
 
 	BfHash *slots = memset(allocate(value, count * sizeof(BfHash)), 0, count * sizeof(BfHash));
@@ -259,7 +287,7 @@ grow_keys(BfValue *value)
 	for (uint32 i = 0; i < unmerged->key_slots; i++)
 		if (!is_free(unmerged->keys[i]))
 			*find_key(slots, count, unmerged->keys[i]) = unmerged->keys[i];
-	release(unmerged->keys);
+	free_if_set(unmerged->keys);
 	unmerged->keys = slots;
 	unmerged->key_slots = count;
 	return true;
@@ -301,7 +329,7 @@ bf_value_defer_list(BfValue *value, const BfFilter *listed)
 	{
 		uint64 slots = Max(needed, 2 * (uint64) unmerged->bit_slots);
 
-		if (!has_room_for(value, unmerged->key_slots, slots))
+		if (!may_stay_list(value, unmerged->key_slots, slots))
 		{
 			bf_value_unpack(value);
 			return false;

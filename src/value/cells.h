@@ -36,21 +36,31 @@ typedef struct BfValue
 	BfEncoding *stored;   /* how it will be flattened, or NULL if that is not known */
 } BfValue;
 
+/* Allocates memory for cells. It is not initialized, and may be larger than 1 GB. */
+void *bf_allocate_array(MemoryContext context, size_t size);
+
+/* Copies a filter and its layers into one chunk. The copy still points at the original's cells. */
+BfFilter *bf_copy_header(const BfFilter *filter, MemoryContext context);
+
+/*
+ * Points a filter that is empty or a list at a new array with the same bits, and returns that
+ * array. The list's memory is left to its owner.
+ */
+uint8 *bf_unpack_into(BfFilter *filter, MemoryContext context);
+
 /* Forgets how the value would be flattened. Whoever changes a value must call this. */
 void bf_value_will_change(BfValue *value);
 
 /* Replaces the value's filter by a copy of another. */
 void bf_value_assign(BfValue *value, const BfFilter *filter);
 
-/* Does the same without copying the cells. They must lie in `storage`, which the value takes over.
- */
+/* Does the same for cells that lie in `storage`, which the value takes over without copying. */
 void bf_value_adopt(BfValue *value, const BfFilter *filter, void *storage);
 
 /* Merges what is waiting into the list, and returns the value's filter. */
 const BfFilter *bf_value_settle(BfValue *value);
 
-/* Does the same for a reader that may come again, and changes to an array if that will be faster.
- */
+/* Does the same for a reader that may come again, and changes to an array if that is faster. */
 const BfFilter *bf_value_read(BfValue *value, uint64 probes);
 
 /* Gives the value arrays, whatever its form. */

@@ -79,13 +79,6 @@ open_stored(BfProbeSite *site, struct varlena *stored, uint64 probes)
 	return (BfProbe){site->entry->filter, &site->source};
 }
 
-static bool
-has_seen(const BfProbeSite *site, BfBytes bytes)
-{
-	return site->seen.size > 0 && site->seen.size <= bytes.size &&
-		   memcmp(site->seen.data, bytes.data, site->seen.size) == 0;
-}
-
 /* Forgets the last datum, and switches to the context that holds what is known of the next. */
 static MemoryContext
 begin_inline(BfProbeSite *site)
@@ -137,7 +130,8 @@ open_compressed(BfProbeSite *site, struct varlena *compressed)
 {
 	BfBytes bytes = {(const uint8_t *) compressed, VARSIZE(compressed)};
 
-	if (!site->compressed || !has_seen(site, bytes))
+	if (!site->compressed || site->seen.size != bytes.size ||
+		memcmp(site->seen.data, bytes.data, bytes.size) != 0)
 	{
 		MemoryContext caller = begin_inline(site);
 

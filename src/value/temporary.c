@@ -7,8 +7,8 @@
 #include "compat.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
-#include "keys/parameter.h"
 #include "nodes/nodeFuncs.h"
+#include "parameter.h"
 #include "utils/lsyscache.h"
 
 /* A Gather or Gather Merge node that sends the results of subqueries to its workers. */

@@ -6,10 +6,10 @@
 
 #include "value/value.h"
 
-#include "array_memory.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "core/encoding.h"
 #include "formats/format.h"
-#include "formats/parquet_type.h"
 #include "miscadmin.h"
 #include "report.h"
 #include "utils/memutils.h"
@@ -126,8 +126,35 @@ bf_attach_stored(BfFilter *filter, BfBytes body)
 	report_damage(&error);
 }
 
+/* PostgreSQL's own detoasting would allocate the memory itself, without huge pages. */
+void
+bf_fetch_stored(const struct varatt_external *pointer, struct varlena *into)
+{
+	if (VARATT_EXTERNAL_IS_COMPRESSED(*pointer))
+	{
+		struct varlena *stored = palloc(TOAST_POINTER_SIZE);
+
+		SET_VARTAG_EXTERNAL(stored, VARTAG_ONDISK);
+		memcpy(VARDATA_EXTERNAL(stored), pointer, sizeof(*pointer));
+
+		struct varlena *whole = detoast_attr(stored);
+
+		memcpy(into, whole, pointer->va_rawsize);
+		pfree(whole);
+		pfree(stored);
+		return;
+	}
+
+	int32 size = pointer->va_rawsize - VARHDRSZ;
+	Relation toast = table_open(pointer->va_toastrelid, AccessShareLock);
+
+	SET_VARSIZE(into, pointer->va_rawsize);
+	table_relation_fetch_toast_slice(toast, pointer->va_valueid, size, 0, size, into);
+	table_close(toast, AccessShareLock);
+}
+
 static BfFilter *
-view_of_flat(struct varlena *flat)
+filter_in_flat(struct varlena *flat)
 {
 	BfBytes body = bf_flat_body(flat);
 	BfFilter *filter = bf_decode_stored(body, body.size);
@@ -141,7 +168,7 @@ bf_detoast_filter(Datum datum)
 {
 	BfValue *value = bf_expanded_value(datum);
 
-	return value != NULL ? bf_value_read(value, 0) : view_of_flat(PG_DETOAST_DATUM_PACKED(datum));
+	return value != NULL ? bf_value_read(value, 0) : filter_in_flat(PG_DETOAST_DATUM_PACKED(datum));
 }
 
 const BfFilter *
@@ -158,11 +185,8 @@ bf_detoast_header(Datum datum)
 
 	if (value != NULL)
 	{
-		size_t size = value->filter.layer_count * sizeof(BfLayer);
-		BfFilter *header = palloc(sizeof(BfFilter) + size);
+		BfFilter *header = bf_copy_header(&value->filter, CurrentMemoryContext);
 
-		*header = value->filter;
-		header->layers = memcpy(header + 1, value->filter.layers, size);
 		bf_filter_detach(header,
 						 bf_filter_is_empty(&value->filter) ? BF_FORM_EMPTY : BF_FORM_UNLOADED);
 		return header;
@@ -228,7 +252,7 @@ bf_value_copy_datum(Datum datum, MemoryContext context)
 		struct varlena *flat = bf_allocate_array(context, pointer.va_rawsize);
 
 		bf_fetch_stored(&pointer, flat);
-		bf_value_adopt(value, view_of_flat(flat), flat);
+		bf_value_adopt(value, filter_in_flat(flat), flat);
 		return value;
 	}
 
@@ -318,8 +342,7 @@ bf_compact_datum(Datum datum)
 	return PointerGetDatum(bf_encode_datum(datum, BF_FOR_WRITING));
 }
 
-/* Returns NULL for a large stored value. An expanded one is flattened, so its form cannot matter.
- */
+/* Returns the flat form, whatever the datum holds, or NULL for a large stored value. */
 static inline struct varlena *
 read_if_cheap(Datum datum)
 {
@@ -444,7 +467,7 @@ encode_stored(struct varlena *stored, BfEncodingUse use)
 
 	bf_fetch_stored(&pointer, (struct varlena *) (memory + lead));
 
-	BfFilter *filter = view_of_flat((struct varlena *) (memory + lead));
+	BfFilter *filter = filter_in_flat((struct varlena *) (memory + lead));
 	BfEncoding encoding = bf_plan_encoding(filter, use);
 	bool is_in_place = filter->form == BF_FORM_ARRAYS && encoding.gap_size == 0;
 	struct varlena *result = is_in_place ? encode_into(&encoding, (struct varlena *) memory)
@@ -472,7 +495,7 @@ bf_encode_datum(Datum datum, BfEncodingUse use)
 	}
 
 	struct varlena *flat = PG_DETOAST_DATUM_PACKED(datum);
-	BfFilter *filter = view_of_flat(flat);
+	BfFilter *filter = filter_in_flat(flat);
 	BfEncoding encoding = bf_plan_encoding(filter, use);
 	struct varlena *result = encode(&encoding, BF_CHECKSUM_SIZE);
 
@@ -504,78 +527,4 @@ bf_flat_finish(const BfFilter *filter, struct varlena *flat)
 						 encoding.size <= VARSIZE(flat) - VARHDRSZ;
 
 	return PointerGetDatum(fits_in_place ? encode_into(&encoding, flat) : encode(&encoding, 0));
-}
-
-/* The rules for combining empty filters and lists. core/merge.c handles two arrays. */
-
-/* Whether this is what an aggregate returns for no rows. Nobody chose its parameters. */
-static bool
-is_default(const BfFilter *filter)
-{
-	return filter->kind == &bf_scalable_kind && filter->capacity == BF_DEFAULT_CAPACITY &&
-		   filter->error_rate == BF_DEFAULT_ERROR_RATE && filter->expansion == BF_DEFAULT_EXPANSION;
-}
-
-/* Both filters hold keys, and have the same parameters. */
-static void
-combine_cells(BfValue *value, const BfFilter *other, BfMerge merge)
-{
-	BfFilter *filter = &value->filter;
-	bool has_plain_bits = bf_kind_has(filter, BF_CAN_LIST_KEYS);
-
-	if (has_plain_bits && other == filter)
-		return;
-	if (has_plain_bits && merge == BF_UNION && other->form == BF_FORM_LIST)
-	{
-		if (filter->form == BF_FORM_ARRAYS || !bf_value_defer_list(value, other))
-			bf_list_set_bits(other, filter->layers->data);
-	}
-	else if (has_plain_bits && merge == BF_INTERSECTION &&
-			 (filter->form == BF_FORM_LIST || other->form == BF_FORM_LIST))
-		bf_value_intersect_list(value, other);
-	else
-	{
-		bf_value_unpack(value);
-		bf_filter_merge(filter, bf_unpacked(other), merge);
-	}
-}
-
-void
-bf_value_combine(BfValue *value, const BfFilter *other, BfMerge merge)
-{
-	BfFilter *filter = &value->filter;
-	bool is_empty = bf_filter_is_empty(filter);
-	bool other_is_empty = bf_filter_is_empty(other);
-	bool has_stand_in =
-		bf_is_stand_in_family(filter->family) || bf_is_stand_in_family(other->family);
-	const char *verb = merge == BF_UNION ? "unite" : "intersect";
-	BfError error;
-
-	/* A kind that cannot be combined is refused even beside an empty filter. */
-	if (!bf_check_ability(filter, BF_CAN_COMBINE, verb, &error) ||
-		!bf_check_ability(other, BF_CAN_COMBINE, verb, &error) ||
-		(!is_empty && !other_is_empty && !has_stand_in &&
-		 !bf_check_mergeable(filter, other, merge, &error)))
-		bf_raise(&error);
-
-	bf_value_will_change(value);
-	if (!is_empty && !other_is_empty && has_stand_in)
-	{
-		/* A stand-in holds every key, so a union is the stand-in, and an intersection the other. */
-		if (bf_is_stand_in_family(merge == BF_UNION ? other->family : filter->family))
-			bf_value_assign(value, other);
-		filter->is_intersection |= merge == BF_INTERSECTION;
-	}
-	else if (!is_empty && !other_is_empty)
-	{
-		combine_cells(value, other, merge);
-		filter->family = bf_join_families(filter->family, other->family);
-		filter->is_intersection |= merge == BF_INTERSECTION || other->is_intersection;
-		if (merge == BF_UNION)
-			value->unchecked_adds = -1;
-		else
-			bf_value_note_removal(value);
-	}
-	else if (is_empty && other_is_empty ? is_default(filter) : is_empty == (merge == BF_UNION))
-		bf_value_assign(value, other);
 }

@@ -7,6 +7,7 @@
 #ifndef BF_VALUE_VALUE_H
 #define BF_VALUE_VALUE_H
 
+#include "access/detoast.h"
 #include "compat.h"
 #include "core/kinds/native.h"
 #include "core/merge.h"
@@ -45,6 +46,9 @@ bf_flat_body(const struct varlena *flat)
 {
 	return (BfBytes){(const uint8_t *) VARDATA_ANY(flat), VARSIZE_ANY_EXHDR(flat)};
 }
+
+/* Reads a value that is stored out of line into memory from bf_allocate_array(). */
+void bf_fetch_stored(const struct varatt_external *pointer, struct varlena *into);
 
 /* Allocates a filter with as many layers as the header at the front of `start` needs. */
 BfFilter *bf_allocate_filter_for(BfBytes start);
@@ -103,7 +107,7 @@ Datum bf_flat_datum(const BfFilter *filter);
 /* Shrinks a filter that release 1.0 stored in the plain version, and returns any other as it is. */
 Datum bf_compact_datum(Datum datum);
 
-/* Returns -1, 0 or 1, in the order of core/encoding.h. It leaves no memory allocated. */
+/* Returns -1, 0 or 1, by the headers and then the cells. It leaves no memory allocated. */
 int bf_compare_datums(Datum a, Datum b);
 
 /* Encodes a datum anew. The result is palloc'd, and has room for a checksum after its end. */

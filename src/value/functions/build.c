@@ -65,8 +65,8 @@ add_one(FunctionCallInfo fcinfo, BfKeyReader *reader)
 
 	/*
 	 * PL/pgSQL may hand us a variable's own value, and go on using it after an error. An add cannot
-	 * be undone, so one that may be refused goes into a copy. That is as rare as counting the
-	 * cells.
+	 * be undone, so one that may be refused goes into a copy. Only an add that counts the cells can
+	 * be refused, so that is rare.
 	 */
 	BfValue *value = bf_expanded_value(PG_GETARG_DATUM(0));
 

@@ -1,17 +1,16 @@
 /* The type's ANALYZE function. It adds one slot of its own to PostgreSQL's usual statistics. */
 #include "postgres.h"
 
-#include "value/functions/column_stats.h"
+#include <math.h>
 
 #include "commands/vacuum.h"
 #include "core/bit_list.h"
 #include "core/stats.h"
 #include "miscadmin.h"
-#include "value/value.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-
-#include <math.h>
+#include "value/functions/planner_support.h"
+#include "value/value.h"
 
 /* From the range that pg_statistic.h leaves for private use. */
 #define SLOT_KIND 14271

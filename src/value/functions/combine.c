@@ -4,19 +4,12 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
-#include "catalog/pg_type.h"
-#include "core/stats.h"
-#include "miscadmin.h"
-#include "utils/array.h"
 #include "lib/ilist.h"
 #include "utils/memutils.h"
 #include "value/adder.h"
-#include "value/functions/info.h"
 #include "value/value.h"
 
-/* It lives in its own context, and is listed for as long as that lasts. */
+/* PostgreSQL has no public way to find a context's children, so we list ours while they last. */
 typedef struct StatesContext
 {
 	dlist_node link;
@@ -111,128 +104,10 @@ bf_union_agg_final(PG_FUNCTION_ARGS)
 
 	/*
 	 * We check for an overfull filter only here, at the end. The check takes a BfValue that it may
-	 * change, so we give it a stand-in for the state.
+	 * change, so we give it a copy of the state's header.
 	 */
 	BfValue view = {.filter = *bf_detoast_filter(PG_GETARG_DATUM(0)), .unchecked_adds = -1};
 
 	bf_refuse_if_overfull(&view, true);
 	return PG_GETARG_DATUM(0);
-}
-
-/*
- * bf_overlap and bf_similarity, which estimate how many keys some filters share.
- *
- * Counting the keys of the intersection would give far too many, because different keys often set
- * the same bit in both filters. A union has no such error, so we use |a| + |b| - |a union b|. For
- * more filters, the unions of an odd number of them are added, and the other unions subtracted.
- */
-
-/* Each further filter doubles the number of unions. */
-#define MAX_FILTERS 8
-
-typedef struct Overlap
-{
-	int count;
-	const BfFilter *filters[MAX_FILTERS];
-	double sums[2]; /* of the keys in the unions of an even and of an odd number of filters */
-	double fewest;  /* keys in the smallest filter */
-	double total;   /* keys in any filter */
-} Overlap;
-
-/*
- * This ignores the count that some formats store. All estimates must come from the bits, so that
- * their errors mostly cancel. A union is never probed here, so it may be overfull.
- */
-static double
-keys_in(const BfFilter *filter, const char *noun)
-{
-	if (bf_filter_is_empty(filter))
-		return 0;
-
-	uint64 set_cells = bf_layer_set_cells(filter, filter->layers);
-
-	bf_require_countable(filter, set_cells == filter->layers->bits, noun);
-	return bf_estimate_keys(filter->layers, (double) set_cells);
-}
-
-/* Counts a union of `parts` filters, and each of its unions with the filters from `next` on. */
-static void
-count_unions(Overlap *overlap, const BfFilter *united, int parts, int next)
-{
-	double keys = keys_in(united, parts == 1 ? "bloomfilter" : "union of bloomfilters");
-
-	overlap->sums[parts % 2] += keys;
-	overlap->fewest = fmin(overlap->fewest, keys);
-	overlap->total = fmax(overlap->total, keys);
-	for (int i = next; i < overlap->count; i++)
-	{
-		MemoryContext context = bf_value_context(CurrentMemoryContext);
-		MemoryContext caller = MemoryContextSwitchTo(context);
-		BfValue *value = bf_value_copy(united, context);
-
-		CHECK_FOR_INTERRUPTS();
-		bf_value_combine(value, overlap->filters[i], BF_UNION);
-		count_unions(overlap, bf_value_settle(value), parts + 1, i + 1);
-		MemoryContextSwitchTo(caller);
-		MemoryContextDelete(context);
-	}
-}
-
-/* Raises, as bf_union does, if the filters cannot be united. */
-static double
-shared_keys(const Datum *filters, int count, double *total)
-{
-	Overlap overlap = {.count = count, .fewest = INFINITY};
-
-	for (int i = 0; i < count; i++)
-		overlap.filters[i] = bf_detoast_filter(filters[i]);
-	for (int i = 0; i < count; i++)
-		count_unions(&overlap, overlap.filters[i], 1, i + 1);
-	if (total != NULL)
-		*total = overlap.total;
-	return fmin(fmax(overlap.sums[1] - overlap.sums[0], 0), overlap.fewest);
-}
-
-PG_FUNCTION_INFO_V1(bf_overlap);
-Datum
-bf_overlap(PG_FUNCTION_ARGS)
-{
-	Datum filters[] = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1)};
-
-	PG_RETURN_INT64((int64) round(shared_keys(filters, 2, NULL)));
-}
-
-PG_FUNCTION_INFO_V1(bf_overlap_array);
-Datum
-bf_overlap_array(PG_FUNCTION_ARGS)
-{
-	ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
-	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-	Datum *filters;
-
-	if (count < 2 || count > MAX_FILTERS)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("bf_overlap takes 2 to %d filters, not %d", MAX_FILTERS, count),
-				errhint("%s", count < 2 ? "To count the keys of one filter, use bf_cardinality."
-										: "To count the keys that more filters share, probe their "
-										  "bf_intersect_agg with the keys of one of them."));
-
-	/* To skip a NULL would give the overlap of the other filters, which is larger. */
-	if (array_contains_nulls(array))
-		PG_RETURN_NULL();
-	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_INT, &filters, NULL, &count);
-	PG_RETURN_INT64((int64) round(shared_keys(filters, count, NULL)));
-}
-
-PG_FUNCTION_INFO_V1(bf_similarity);
-Datum
-bf_similarity(PG_FUNCTION_ARGS)
-{
-	Datum filters[] = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1)};
-	double total;
-	double shared = shared_keys(filters, 2, &total);
-
-	if (total == 0)
-		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(shared / total);
 }

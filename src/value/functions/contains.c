@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "keys/keys.h"
 #include "keys/key_array.h"
+#include "keys/keys.h"
 #include "value/probe.h"
 
 typedef struct CallSite

@@ -6,8 +6,6 @@
 
 #include "value/functions/exchange.h"
 
-#include "array_memory.h"
-#include "common/cryptohash.h"
 #include "core/encoding.h"
 #include "formats/format.h"
 #include "formats/pybloom.h"
@@ -18,8 +16,6 @@
 #include "miscadmin.h"
 #include "report.h"
 #include "utils/array.h"
-#include "utils/memutils.h"
-#include "utils/resowner.h"
 #include "utils/tuplestore.h"
 #include "value/value.h"
 
@@ -76,8 +72,9 @@ refuse_redis(const BfFormat *format, const char *function)
 				errhint("Use %s().", function));
 }
 
-BfFilter
-bf_filter_to_import(Oid key_type)
+/* Allocates as many layers as an import can have, and sets the key family. */
+static BfFilter
+filter_to_import(Oid key_type)
 {
 	return (BfFilter){
 		.family = bf_foreign_family(key_type),
@@ -178,12 +175,11 @@ bf_import(PG_FUNCTION_ARGS)
 
 	refuse_redis(format, "bf_import_redis");
 
-	BfFilter filter = bf_filter_to_import(PG_GETARG_OID(2));
+	BfFilter filter = filter_to_import(PG_GETARG_OID(2));
 	bytea *data = PG_GETARG_BYTEA_PP(1);
-	BfBytes input = {(const uint8_t *) VARDATA_ANY(data), VARSIZE_ANY_EXHDR(data)};
 	BfError error;
 
-	if (!bf_format_import(format, input, &filter, &error))
+	if (!bf_format_import(format, bf_flat_body(data), &filter, &error))
 		bf_raise(&error);
 	require_pybloom_version(PG_GETARG_TEXT_PP(0), &filter);
 
@@ -194,7 +190,7 @@ bf_import(PG_FUNCTION_ARGS)
 	return result;
 }
 
-/* Some versions of pybloom would not find the keys that were added here; see pybloom_bits.c. */
+/* Some versions of pybloom would not find the keys that were added here; see formats/pybloom.c. */
 static void
 explain_printed_keys(const BfFormat *format, const BfFilter *filter)
 {
@@ -262,11 +258,7 @@ next_chunk(ArrayIterator iterators, ArrayIterator chunks, int position)
 					   no_iterator ? "iterator" : "chunk", position));
 	if (no_data)
 		return (BfRedisChunk){0};
-
-	bytea *bytes = DatumGetByteaPP(data);
-
-	return (BfRedisChunk){DatumGetInt64(iterator),
-						  {(const uint8_t *) VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)}};
+	return (BfRedisChunk){DatumGetInt64(iterator), bf_flat_body(DatumGetByteaPP(data))};
 }
 
 static BfRedisChunk *
@@ -285,7 +277,7 @@ PG_FUNCTION_INFO_V1(bf_import_redis);
 Datum
 bf_import_redis(PG_FUNCTION_ARGS)
 {
-	BfFilter filter = bf_filter_to_import(PG_GETARG_OID(2));
+	BfFilter filter = filter_to_import(PG_GETARG_OID(2));
 	ArrayType *iterators = PG_GETARG_ARRAYTYPE_P(0);
 	ArrayType *data = PG_GETARG_ARRAYTYPE_P(1);
 	int count = count_chunks(iterators, data);
@@ -339,89 +331,4 @@ bf_export_redis(PG_FUNCTION_ARGS)
 	for (int64 iterator = 0; (iterator = add_row(rows, filter, iterator)) != 0;)
 		CHECK_FOR_INTERRUPTS();
 	return (Datum) 0;
-}
-
-/*
- * Supplies MD5 and SHA to pybloom's filters, which hash their keys with them. The code in formats/
- * cannot call PostgreSQL, so it reaches these through a table of functions.
- */
-
-static const struct
-{
-	pg_cryptohash_type type;
-	const char *name;
-} algorithms[BF_DIGEST_COUNT] = {
-	[BF_MD5] = {PG_MD5, "MD5"},           [BF_SHA1] = {PG_SHA1, "SHA-1"},
-	[BF_SHA256] = {PG_SHA256, "SHA-256"}, [BF_SHA384] = {PG_SHA384, "SHA-384"},
-	[BF_SHA512] = {PG_SHA512, "SHA-512"},
-};
-
-/* Making a context costs more than hashing a key, so each lasts as long as the backend. */
-static pg_cryptohash_ctx *contexts[BF_DIGEST_COUNT];
-static BfDigest current;
-
-static void
-check_digest(bool succeeded)
-{
-	if (!succeeded)
-		ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR),
-				errmsg("could not compute the %s digest that a pybloom filter needs",
-					   algorithms[current].name),
-				errhint("A server in FIPS mode may refuse some digests."));
-}
-
-static void
-create_context(void)
-{
-	static ResourceOwner lasting_owner;
-
-	if (lasting_owner == NULL)
-		lasting_owner = ResourceOwnerCreate(NULL, "bloomfilter digests");
-
-	ResourceOwner caller_owner = CurrentResourceOwner;
-	MemoryContext caller_memory = MemoryContextSwitchTo(TopMemoryContext);
-
-	CurrentResourceOwner = lasting_owner;
-	PG_TRY();
-	{
-		contexts[current] = pg_cryptohash_create(algorithms[current].type);
-	}
-	PG_FINALLY();
-	{
-		CurrentResourceOwner = caller_owner;
-		MemoryContextSwitchTo(caller_memory);
-	}
-	PG_END_TRY();
-	check_digest(contexts[current] != NULL);
-}
-
-static void
-begin_digest(BfDigest digest)
-{
-	/* One long key can be hashed hundreds of times for each of many layers. */
-	CHECK_FOR_INTERRUPTS();
-	current = digest;
-	if (contexts[current] == NULL)
-		create_context();
-	check_digest(pg_cryptohash_init(contexts[current]) == 0);
-}
-
-static void
-update_digest(BfBytes bytes)
-{
-	check_digest(pg_cryptohash_update(contexts[current], bytes.data, bytes.size) == 0);
-}
-
-static void
-finish_digest(uint8_t *output, size_t size)
-{
-	check_digest(pg_cryptohash_final(contexts[current], output, size) == 0);
-}
-
-void
-bf_install_digester(void)
-{
-	static const BfDigester digester = {begin_digest, update_digest, finish_digest};
-
-	bf_digester = &digester;
 }

@@ -13,12 +13,12 @@
 #include "libpq/libpq-fs.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "value/functions/exchange.h"
 #include "report.h"
-#include "value/value.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "value/functions/exchange.h"
+#include "value/value.h"
 
 /* An error shows no more of a column's name than this. */
 #define MAX_SHOWN_NAME 200

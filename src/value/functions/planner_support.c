@@ -19,11 +19,10 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
-#include "value/functions/column_stats.h"
-#include "value/value.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 #include "utils/syscache.h"
+#include "value/value.h"
 
 #include <math.h>
 
@@ -34,17 +33,17 @@
 
 typedef enum ProbeForm
 {
-	BF_FILTER_AND_KEY, /* bf_contains() and @> */
-	BF_KEY_AND_FILTER, /* <@ */
-	BF_ANY_KEY,        /* bf_contains_any() */
-	BF_ALL_KEYS,       /* bf_contains_all() */
+	FILTER_AND_KEY, /* bf_contains() and @> */
+	KEY_AND_FILTER, /* <@ */
+	ANY_KEY,        /* bf_contains_any() */
+	ALL_KEYS,       /* bf_contains_all() */
 } ProbeForm;
 
 /* Which of the probe's two arguments is the filter. */
 static inline int
 filter_argument(ProbeForm form)
 {
-	return form == BF_KEY_AND_FILTER ? 1 : 0;
+	return form == KEY_AND_FILTER ? 1 : 0;
 }
 
 static BfStats
@@ -111,9 +110,9 @@ column_selectivity(PlannerInfo *root, const VariableStatData *column, Node *keys
 	double members = Max(stats.shared_keys, one_row);
 	double passed = members + (1 - members) * stats.error_rate;
 
-	if (form == BF_ANY_KEY)
+	if (form == ANY_KEY)
 		passed = 1 - pow(1 - passed, estimate_array_length(root, keys));
-	else if (form == BF_ALL_KEYS)
+	else if (form == ALL_KEYS)
 		passed = Max(pow(passed, estimate_array_length(root, keys)), one_row);
 	return not_null * passed;
 }
@@ -131,7 +130,7 @@ probe_selectivity(PlannerInfo *root, List *arguments, ProbeForm form, int relati
 	{
 		if (((Const *) filter)->constisnull)
 			return 0;
-		if (form == BF_ANY_KEY || form == BF_ALL_KEYS)
+		if (form == ANY_KEY || form == ALL_KEYS)
 			return BF_DEFAULT_SELECTIVITY;
 
 		BfStats stats = stats_for_planning(((Const *) filter)->constvalue);
@@ -301,9 +300,9 @@ index_condition(SupportRequestIndexCondition *request, ProbeForm form)
 	BfStrategy any = is_exact ? BF_CONTAINS_ANY : BF_MAY_CONTAIN_ANY;
 	BfStrategy all = is_exact ? BF_CONTAINS_ALL : BF_MAY_CONTAIN_ALL;
 	Oid operator= get_opfamily_member(request->opfamily, index->opcintype[request->indexcol],
-									  ANYCOMPATIBLEARRAYOID, form == BF_ALL_KEYS ? all : any);
+									  ANYCOMPATIBLEARRAYOID, form == ALL_KEYS ? all : any);
 
-	if (form == BF_FILTER_AND_KEY || form == BF_KEY_AND_FILTER)
+	if (form == FILTER_AND_KEY || form == KEY_AND_FILTER)
 		keys = array_of(request->root, keys, is_exact);
 	if (keys == NULL || !OidIsValid(operator))
 		return NIL;
@@ -338,28 +337,28 @@ PG_FUNCTION_INFO_V1(bf_contains_support);
 Datum
 bf_contains_support(PG_FUNCTION_ARGS)
 {
-	return support(fcinfo, BF_FILTER_AND_KEY);
+	return support(fcinfo, FILTER_AND_KEY);
 }
 
 PG_FUNCTION_INFO_V1(bf_contained_support);
 Datum
 bf_contained_support(PG_FUNCTION_ARGS)
 {
-	return support(fcinfo, BF_KEY_AND_FILTER);
+	return support(fcinfo, KEY_AND_FILTER);
 }
 
 PG_FUNCTION_INFO_V1(bf_contains_any_support);
 Datum
 bf_contains_any_support(PG_FUNCTION_ARGS)
 {
-	return support(fcinfo, BF_ANY_KEY);
+	return support(fcinfo, ANY_KEY);
 }
 
 PG_FUNCTION_INFO_V1(bf_contains_all_support);
 Datum
 bf_contains_all_support(PG_FUNCTION_ARGS)
 {
-	return support(fcinfo, BF_ALL_KEYS);
+	return support(fcinfo, ALL_KEYS);
 }
 
 /* Any role can name an estimator in an operator of its own, so the operands may be anything. */
@@ -373,7 +372,7 @@ is_probe(FunctionCallInfo fcinfo, ProbeForm form)
 	if (list_length(operands) != 2 ||
 		getBaseType(exprType(list_nth(operands, filter_argument(form)))) != filter_type)
 		return false;
-	return (form != BF_ANY_KEY && form != BF_ALL_KEYS) ||
+	return (form != ANY_KEY && form != ALL_KEYS) ||
 		   OidIsValid(get_base_element_type(exprType(lsecond(operands))));
 }
 
@@ -390,28 +389,28 @@ PG_FUNCTION_INFO_V1(bf_contains_selectivity);
 Datum
 bf_contains_selectivity(PG_FUNCTION_ARGS)
 {
-	return operator_selectivity(fcinfo, BF_FILTER_AND_KEY);
+	return operator_selectivity(fcinfo, FILTER_AND_KEY);
 }
 
 PG_FUNCTION_INFO_V1(bf_contained_selectivity);
 Datum
 bf_contained_selectivity(PG_FUNCTION_ARGS)
 {
-	return operator_selectivity(fcinfo, BF_KEY_AND_FILTER);
+	return operator_selectivity(fcinfo, KEY_AND_FILTER);
 }
 
 PG_FUNCTION_INFO_V1(bf_contains_any_selectivity);
 Datum
 bf_contains_any_selectivity(PG_FUNCTION_ARGS)
 {
-	return operator_selectivity(fcinfo, BF_ANY_KEY);
+	return operator_selectivity(fcinfo, ANY_KEY);
 }
 
 PG_FUNCTION_INFO_V1(bf_contains_all_selectivity);
 Datum
 bf_contains_all_selectivity(PG_FUNCTION_ARGS)
 {
-	return operator_selectivity(fcinfo, BF_ALL_KEYS);
+	return operator_selectivity(fcinfo, ALL_KEYS);
 }
 
 /* All of the probing operators share it. An array counts as one key. */
@@ -419,7 +418,7 @@ PG_FUNCTION_INFO_V1(bf_join_selectivity);
 Datum
 bf_join_selectivity(PG_FUNCTION_ARGS)
 {
-	ProbeForm form = is_probe(fcinfo, BF_FILTER_AND_KEY) ? BF_FILTER_AND_KEY : BF_KEY_AND_FILTER;
+	ProbeForm form = is_probe(fcinfo, FILTER_AND_KEY) ? FILTER_AND_KEY : KEY_AND_FILTER;
 
 	if (!is_probe(fcinfo, form))
 		PG_RETURN_FLOAT8(BF_DEFAULT_SELECTIVITY);

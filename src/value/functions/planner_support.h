@@ -1,7 +1,8 @@
-/* What the planner support of a probe shares with named filters and with bf_slices. */
+/* What the planner support of a probe shares with ANALYZE, named filters and bf_slices. */
 #ifndef BF_VALUE_FUNCTIONS_PLANNER_SUPPORT_H
 #define BF_VALUE_FUNCTIONS_PLANNER_SUPPORT_H
 
+#include "access/htup.h"
 #include "core/stats.h"
 #include "nodes/pathnodes.h"
 
@@ -35,5 +36,24 @@ typedef enum BfStrategy
  */
 Selectivity bf_share_of_keys_found(PlannerInfo *root, const BfStats *stats, Node *key,
 								   int relation);
+
+/*
+ * What ANALYZE learns about a column of filters, in column_stats.c. PostgreSQL's own statistics
+ * describe values as wholes, which says nothing about how many rows a probe will pass or what it
+ * will cost. Each of ours is an average over the filters that are not NULL.
+ */
+typedef struct BfColumnStats
+{
+	float4 error_rate;  /* the chance that a filter passes a key that it was not given */
+	float4 shared_keys; /* the chance that a key of one filter was also given to another */
+	float4 out_of_line; /* the share of filters that are stored in the TOAST table */
+} BfColumnStats;
+
+StaticAssertDecl(sizeof(BfColumnStats) == 12 && offsetof(BfColumnStats, shared_keys) == 4 &&
+					 offsetof(BfColumnStats, out_of_line) == 8,
+				 "pg_statistic stores these numbers in this order");
+
+/* Takes a row of pg_statistic, or NULL. Returns false if that has no such statistics. */
+bool bf_column_stats(HeapTuple statistics, BfColumnStats *stats);
 
 #endif

@@ -2,8 +2,8 @@
  * Reads a parameter, such as $1, of a running statement. Indexing the list is not enough, because
  * PL/pgSQL supplies its variables only through a callback.
  */
-#ifndef BF_KEYS_PARAMETER_H
-#define BF_KEYS_PARAMETER_H
+#ifndef BF_PARAMETER_H
+#define BF_PARAMETER_H
 
 #include "nodes/params.h"
 

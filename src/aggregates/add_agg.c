@@ -1,17 +1,22 @@
-/* Finds the aggregate's call in the running plan, and examines its first argument. */
+/*
+ * bf_add_agg(f, key) adds to the filter of a group's first row. The keys of a different filter on a
+ * later row would be lost, so every row's filter is compared with the first. For a stored filter,
+ * comparing the TOAST pointers is enough. Comparing a large one in memory would be slow, so we look
+ * in the running plan for proof that it cannot differ.
+ */
 #include "postgres.h"
 
-#include "aggregates/aggregate_call.h"
-
 #include "access/htup_details.h"
+#include "aggregates/aggregate.h"
 #include "catalog/pg_aggregate.h"
-#include "keys/parameter.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
+#include "parameter.h"
 #include "parser/parsetree.h"
+#include "utils/datum.h"
 #include "utils/syscache.h"
 
 /*
@@ -155,7 +160,10 @@ is_served_by(const WindowFunc *call, Oid function)
 	return served;
 }
 
-/* Returns the first argument of each call that we may be serving, or NIL if that is unknown. */
+/*
+ * A window does not tell a support function which of its calls it is serving. So this returns the
+ * first argument of each call that we may be serving, or NIL if that is unknown.
+ */
 static List *
 candidate_arguments(FunctionCallInfo fcinfo)
 {
@@ -180,8 +188,9 @@ candidate_arguments(FunctionCallInfo fcinfo)
 	return arguments;
 }
 
-bool
-bf_aggregate_argument_can_vary(FunctionCallInfo fcinfo)
+/* Returns false only if the filter is certain to be the same on all rows of a group. */
+static bool
+filter_can_vary(FunctionCallInfo fcinfo)
 {
 	List *arguments = candidate_arguments(fcinfo);
 
@@ -212,8 +221,12 @@ address_of_constant(Node *argument, const EState *executor)
 	return result->execPlan == NULL && !result->isnull ? result->value : 0;
 }
 
-bool
-bf_is_address_of_constant(FunctionCallInfo fcinfo, Datum datum)
+/*
+ * Whether the datum points at a constant or parameter that is the first argument of such a call. No
+ * other value can appear at that address during the group, so the address identifies the value.
+ */
+static bool
+is_address_of_constant(FunctionCallInfo fcinfo, Datum datum)
 {
 	List *arguments = candidate_arguments(fcinfo);
 	ListCell *cell;
@@ -224,8 +237,9 @@ bf_is_address_of_constant(FunctionCallInfo fcinfo, Datum datum)
 	return false;
 }
 
-const Const *
-bf_constant_aggregate_argument(FunctionCallInfo fcinfo)
+/* Returns the filter if it depends only on constants and parameters, or else NULL. */
+static const Const *
+constant_filter(FunctionCallInfo fcinfo)
 {
 	List *arguments = candidate_arguments(fcinfo);
 
@@ -240,4 +254,97 @@ bf_constant_aggregate_argument(FunctionCallInfo fcinfo)
 	Node *argument = estimate_expression_value(&query, linitial(arguments));
 
 	return IsA(argument, Const) ? (Const *) argument : NULL;
+}
+
+typedef struct AddState
+{
+	BfAdder adder;
+	Datum original; /* a copy of the filter as it was last passed, or 0 if it cannot vary */
+	Datum constant; /* an address that holds that filter throughout the group, or 0 */
+} AddState;
+
+static Datum
+copy_for_group(FunctionCallInfo fcinfo, Datum filter)
+{
+	MemoryContext caller = MemoryContextSwitchTo(bf_aggregate_context(fcinfo));
+	Datum copy = datumCopy(filter, false, -1);
+
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
+static void
+check_same_filter(FunctionCallInfo fcinfo, AddState *state, Datum filter)
+{
+	/* A pointer to an expanded value says nothing about what the value holds now. */
+	if (bf_expanded_value(filter) != NULL)
+		filter = PointerGetDatum(PG_DETOAST_DATUM(filter));
+	if (likely(datumIsEqual(filter, state->original, false, -1)))
+		return;
+
+	/* It may be the same filter in another form. If so, expect that form on the next rows. */
+	if (bf_compare_datums(filter, state->original) != 0)
+		bf_refuse_aggregate_parameter("the filter", false);
+	pfree(DatumGetPointer(state->original));
+	state->original = copy_for_group(fcinfo, filter);
+}
+
+static AddState *
+new_state(FunctionCallInfo fcinfo, Datum filter)
+{
+	MemoryContext context = bf_aggregate_context(fcinfo);
+	AddState *state = MemoryContextAllocZero(context, sizeof(AddState));
+
+	bf_adder_init(&state->adder, bf_value_copy_datum(filter, context));
+	if (filter_can_vary(fcinfo))
+	{
+		state->original = copy_for_group(fcinfo, filter);
+		if (is_address_of_constant(fcinfo, filter))
+			state->constant = filter;
+	}
+	return state;
+}
+
+PG_FUNCTION_INFO_V1(bf_add_agg_transition);
+Datum
+bf_add_agg_transition(PG_FUNCTION_ARGS)
+{
+	BfKeyReader *reader = bf_call_reader(fcinfo, 2, BF_ONE_KEY);
+
+	if (PG_ARGISNULL(1))
+		bf_refuse_null_filter();
+
+	Datum filter = PG_GETARG_DATUM(1);
+	AddState *state =
+		PG_ARGISNULL(0) ? new_state(fcinfo, filter) : (AddState *) PG_GETARG_POINTER(0);
+
+	if (state->original != 0 && filter != state->constant && !PG_ARGISNULL(0))
+		check_same_filter(fcinfo, state, filter);
+	if (!PG_ARGISNULL(2))
+		bf_adder_add(&state->adder, reader, PG_GETARG_DATUM(2));
+	PG_RETURN_POINTER(state);
+}
+
+/* With no rows, we were never passed the filter. If it is a constant, the plan has it. */
+static Datum
+filter_without_rows(FunctionCallInfo fcinfo)
+{
+	const Const *filter = constant_filter(fcinfo);
+
+	if (filter == NULL)
+		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg("bf_add_agg got no rows, so it never saw its filter"),
+				errhint("Use bf_add_all(f, ARRAY(SELECT ...)), which also works for no rows."));
+	if (filter->constisnull)
+		bf_refuse_null_filter();
+	return bf_flat_datum(bf_detoast_filter(filter->constvalue));
+}
+
+PG_FUNCTION_INFO_V1(bf_add_agg_final);
+Datum
+bf_add_agg_final(PG_FUNCTION_ARGS)
+{
+	if (PG_ARGISNULL(0))
+		return filter_without_rows(fcinfo);
+	return bf_finish_adding(fcinfo, &((AddState *) PG_GETARG_POINTER(0))->adder);
 }
