@@ -9,7 +9,7 @@
 /* We count this many bytes of an array at a time, so that a full one is given up on early. */
 #define COUNTING_STEP 4096
 
-/* bf_list_set_bits() decodes this many bits before it sets them, so their cache misses overlap. */
+/* bf_list_or_into() decodes this many bits before it sets them, so their cache misses overlap. */
 #define DECODED_BITS 256
 
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
@@ -102,7 +102,7 @@ make_directory(const BfFilter *listed, uint8_t *output)
 {
 	const uint8_t *gaps = listed->list.bytes;
 	uint32_t entries = listed->list.gap_size / BF_GAP_BYTES_PER_ENTRY;
-	BfSetBits walk = bf_set_bits(listed);
+	BfSetBits walk = bf_walk_set_bits(listed);
 	uint64_t width = section_width(&walk, entries);
 
 	for (uint64_t i = 0; i < entries; i++)
@@ -135,7 +135,7 @@ put_all_bits(const BfFilter *filter, uint8_t *output)
 {
 	GapWriter writer = {.output = output, .last_bit = UINT64_MAX};
 
-	for (BfSetBits walk = bf_set_bits(filter); bf_next_set_bit(&walk);)
+	for (BfSetBits walk = bf_walk_set_bits(filter); bf_next_set_bit(&walk);)
 		put_bit(&writer, walk.bit);
 	return writer;
 }
@@ -174,7 +174,7 @@ uint32_t
 bf_list_write_union(const BfFilter *listed, const uint32_t *bits, size_t count, uint8_t *list)
 {
 	GapWriter writer = {.output = list, .last_bit = UINT64_MAX};
-	BfSetBits walk = bf_set_bits(listed);
+	BfSetBits walk = bf_walk_set_bits(listed);
 
 	for (size_t i = 0; i <= count; i++)
 	{
@@ -201,9 +201,9 @@ uint32_t
 bf_list_write_intersection(const BfFilter *listed, const BfFilter *other, uint8_t *list)
 {
 	GapWriter writer = {.output = list, .last_bit = UINT64_MAX};
-	BfSetBits others = bf_set_bits(other);
+	BfSetBits others = bf_walk_set_bits(other);
 
-	for (BfSetBits walk = bf_set_bits(listed); bf_next_listed_bit(&walk);)
+	for (BfSetBits walk = bf_walk_set_bits(listed); bf_next_listed_bit(&walk);)
 	{
 		bool is_shared;
 
@@ -231,9 +231,9 @@ bf_list_is_canonical(const BfFilter *listed)
 }
 
 void
-bf_list_set_bits(const BfFilter *listed, uint8_t *array)
+bf_list_or_into(const BfFilter *listed, uint8_t *array)
 {
-	BfSetBits walk = bf_set_bits(listed);
+	BfSetBits walk = bf_walk_set_bits(listed);
 
 	for (bool has_more = true; has_more;)
 	{
@@ -345,7 +345,7 @@ bf_list_test(const BfFilter *listed, const BfKey *key, BfSource *stored)
 	ListSource from = {{.read = read_window}, listed, stored};
 
 	/* At most one bit in eight of a list is set, so the first bit rejects most absent keys. */
-	if (listed->form == BF_FORM_LIST && bf_kind_has(listed, BF_CAN_LIST_KEYS))
+	if (listed->form == BF_FORM_LIST && bf_kind_has(listed, BF_GIVES_KEY_BITS))
 	{
 		uint32_t bits[BF_MAX_KEY_BITS];
 

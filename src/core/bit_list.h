@@ -50,7 +50,7 @@ bf_cells_size(const BfFilter *filter)
 /*
  * Visits the set bits of a filter's first layer in ascending order, in whichever form it is:
  *
- *     for (BfSetBits walk = bf_set_bits(filter); bf_next_set_bit(&walk);)
+ *     for (BfSetBits walk = bf_walk_set_bits(filter); bf_next_set_bit(&walk);)
  *         use(walk.bit);
  *
  * The filter must not be unloaded, and its array must be a whole number of 64-bit words.
@@ -66,7 +66,7 @@ typedef struct BfSetBits
 } BfSetBits;
 
 BF_INLINE BfSetBits
-bf_set_bits(const BfFilter *filter)
+bf_walk_set_bits(const BfFilter *filter)
 {
 	uint64_t size = bf_layer_size(filter, filter->layers);
 	BfSetBits walk = {.bit = UINT64_MAX, .limit = size * 8, .is_list = true};
@@ -149,7 +149,7 @@ uint32_t bf_list_write_intersection(const BfFilter *listed, const BfFilter *othe
 bool bf_list_is_canonical(const BfFilter *listed);
 
 /* Sets the listed bits in an array, and leaves its other bits as they are. */
-void bf_list_set_bits(const BfFilter *listed, uint8_t *array);
+void bf_list_or_into(const BfFilter *listed, uint8_t *array);
 
 /*
  * Tests a key. If the filter is unloaded, `stored` must read the bytes of its list. That takes one

@@ -210,7 +210,7 @@ bf_encode_body(const BfEncoding *encoding, uint8_t *body)
 	if (filter->form == BF_FORM_LIST && encoding->gap_size > 0)
 		memcpy(cells, filter->list.bytes, bf_list_size(encoding->gap_size));
 	else if (filter->form == BF_FORM_LIST)
-		bf_list_set_bits(filter, memset(cells, 0, bf_filter_data_size(filter)));
+		bf_list_or_into(filter, memset(cells, 0, bf_filter_data_size(filter)));
 	else if (encoding->gap_size > 0)
 		bf_list_write(filter, cells);
 	else if (filter->form == BF_FORM_ARRAYS)
@@ -586,8 +586,8 @@ bf_compare_cells(const BfFilter *a, const BfFilter *b)
 		memcmp(a->list.bytes, b->list.bytes, a->list.gap_size) == 0)
 		return 0;
 
-	BfSetBits left = bf_set_bits(a);
-	BfSetBits right = bf_set_bits(b);
+	BfSetBits left = bf_walk_set_bits(a);
+	BfSetBits right = bf_walk_set_bits(b);
 	bool has_left = bf_next_set_bit(&left);
 	bool has_right = bf_next_set_bit(&right);
 

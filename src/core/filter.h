@@ -19,7 +19,7 @@
 
 #define BF_MAX_LAYERS 1024
 #define BF_MAX_EXPANSION 32768
-/* No kind with BF_CAN_LIST_KEYS has more hashes. */
+/* No kind with BF_GIVES_KEY_BITS has more hashes. */
 #define BF_MAX_KEY_BITS 64
 /* This limit keeps every sum of layer sizes far from overflow. */
 #define BF_MAX_LAYER_BITS (UINT64_C(1) << 52)
@@ -170,7 +170,7 @@ typedef enum BfAbility
 	/* A filter of one layer has a compact form, and test_source() reads at most 32 kB at a time. */
 	BF_CAN_COMPACT = 1 << 7,
 	/* The hash alone says which bits a key sets, so keys can be added without an array. */
-	BF_CAN_LIST_KEYS = 1 << 8,
+	BF_GIVES_KEY_BITS = 1 << 8,
 	/* The header's `extra` field is free to store the detail of the key family. */
 	BF_STORES_FAMILY_DETAIL = 1 << 9,
 	/* A layer's count is its true number of distinct keys, so nothing has to be estimated. */
@@ -228,7 +228,7 @@ struct BfKind
 	bool (*is_set)(const BfFilter *filter, const BfLayer *layer, const BfKey *key);
 	BfFit (*check_fit)(const BfFilter *filter, BfLayer *next, BfError *error);
 
-	/* For BF_CAN_LIST_KEYS. It gives the positions in the array of the key's `hashes` bits. */
+	/* For BF_GIVES_KEY_BITS. It gives the positions in the array of the key's `hashes` bits. */
 	void (*key_bits)(const BfLayer *layer, BfHash hash, uint32_t *bits);
 
 	/*

@@ -34,7 +34,7 @@ bf_layer_set_cells(const BfFilter *filter, const BfLayer *layer)
 		uint64_t cells = 0;
 		uint64_t last = UINT64_MAX;
 
-		for (BfSetBits walk = bf_set_bits(filter); bf_next_listed_bit(&walk);
+		for (BfSetBits walk = bf_walk_set_bits(filter); bf_next_listed_bit(&walk);
 			 last = walk.bit >> shift)
 			cells += walk.bit >> shift != last;
 		return cells;

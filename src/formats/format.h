@@ -67,9 +67,6 @@ bool bf_format_create(const BfFormat *format, const BfForeignRequest *request, B
 /* The same for a Guava filter with a given number of bits and hashes, the textbook's m and k. */
 bool bf_classic_create(int64_t bits, int32_t hashes, BfFilter *filter, BfError *error);
 
-/* Whether pybloom 3 and 4 hash differently in a layer that this filter has, or would grow. */
-bool bf_pybloom_versions_differ(const BfFilter *filter);
-
 /*
  * Reads the origin's bytes. The layers point into `input`, and must not be written to. People often
  * pass something else by mistake, such as a pickle, hex text or another format, so a failure also

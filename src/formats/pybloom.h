@@ -1,11 +1,8 @@
-/*
- * The MD5 and SHA digests that pybloom hashes with. This folder depends on no library, so the
- * program supplies them: the extension passes in PostgreSQL's.
- */
+/* What pybloom's formats need from the program, and tell it, beyond what format.h declares. */
 #ifndef BF_FORMATS_PYBLOOM_H
 #define BF_FORMATS_PYBLOOM_H
 
-#include "core/bytes.h"
+#include "core/filter.h"
 
 #define BF_MAX_DIGEST_SIZE 64
 
@@ -19,7 +16,11 @@ typedef enum BfDigest
 	BF_DIGEST_COUNT
 } BfDigest;
 
-/* Only one digest is computed at a time. A function that fails must not return. */
+/*
+ * pybloom hashes with MD5 and SHA. This folder links no library, so the program supplies them: the
+ * extension passes in PostgreSQL's. Only one digest is computed at a time. A function that fails
+ * must not return.
+ */
 typedef struct BfDigester
 {
 	void (*begin)(BfDigest digest);
@@ -29,5 +30,8 @@ typedef struct BfDigester
 
 /* Must be set before a pybloom filter is probed or added to. */
 extern const BfDigester *bf_digester;
+
+/* Whether pybloom 3 and 4 hash differently in a layer that this filter has, or would grow. */
+bool bf_pybloom_versions_differ(const BfFilter *filter);
 
 #endif

@@ -46,7 +46,8 @@ list_cells(const BfFilter *filter, BfRowCells *row)
 	uint64 last = PG_UINT64_MAX;
 	size_t count = 0;
 
-	for (BfSetBits walk = bf_set_bits(filter); bf_next_listed_bit(&walk); last = walk.bit >> shift)
+	for (BfSetBits walk = bf_walk_set_bits(filter); bf_next_listed_bit(&walk);
+		 last = walk.bit >> shift)
 	{
 		cells[count] = walk.bit >> shift;
 		count += walk.bit >> shift != last;

@@ -59,7 +59,7 @@ bf_unpack_into(BfFilter *filter, MemoryContext context)
 	uint8 *array = memset(bf_allocate_array(context, size), 0, size);
 
 	if (filter->form == BF_FORM_LIST)
-		bf_list_set_bits(filter, array);
+		bf_list_or_into(filter, array);
 	bf_filter_attach(filter, array);
 	return array;
 }
@@ -257,7 +257,7 @@ may_stay_list(const BfValue *value, uint64 key_slots, uint64 bit_slots)
 	uint64 array_size = bf_filter_data_size(&value->filter);
 	uint64 size = key_slots * sizeof(BfHash) + bit_slots * sizeof(uint32);
 
-	return bf_kind_has(&value->filter, BF_CAN_LIST_KEYS) &&
+	return bf_kind_has(&value->filter, BF_GIVES_KEY_BITS) &&
 		   size <= Max(Min(array_size / 2, CHEAP_UNMERGED_SIZE), array_size / 16) &&
 		   size + bf_cells_size(&value->filter) < array_size;
 }
@@ -341,7 +341,7 @@ bf_value_defer_list(BfValue *value, const BfFilter *listed)
 
 	uint32 *next = unmerged->bits + unmerged->bit_count;
 
-	for (BfSetBits walk = bf_set_bits(listed); bf_next_listed_bit(&walk);)
+	for (BfSetBits walk = bf_walk_set_bits(listed); bf_next_listed_bit(&walk);)
 		*next++ = (uint32) walk.bit;
 	unmerged->bit_count = (uint32) (next - unmerged->bits);
 	return true;

@@ -21,14 +21,14 @@ static void
 combine_cells(BfValue *value, const BfFilter *other, BfMerge merge)
 {
 	BfFilter *filter = &value->filter;
-	bool has_plain_bits = bf_kind_has(filter, BF_CAN_LIST_KEYS);
+	bool has_plain_bits = bf_kind_has(filter, BF_GIVES_KEY_BITS);
 
 	if (has_plain_bits && other == filter)
 		return;
 	if (has_plain_bits && merge == BF_UNION && other->form == BF_FORM_LIST)
 	{
 		if (filter->form == BF_FORM_ARRAYS || !bf_value_defer_list(value, other))
-			bf_list_set_bits(other, filter->layers->data);
+			bf_list_or_into(other, filter->layers->data);
 	}
 	else if (has_plain_bits && merge == BF_INTERSECTION &&
 			 (filter->form == BF_FORM_LIST || other->form == BF_FORM_LIST))

@@ -421,7 +421,7 @@ encode_if_sparse(struct varlena *stored)
 		BfLayer layer = {.bits = bf_flat_body(slice).size * 8, .data = (uint8_t *) VARDATA(slice)};
 		BfFilter part = {.kind = &bf_fixed_kind, .form = BF_FORM_ARRAYS, .layers = &layer};
 
-		for (BfSetBits walk = bf_set_bits(&part); count < most && bf_next_set_bit(&walk);)
+		for (BfSetBits walk = bf_walk_set_bits(&part); count < most && bf_next_set_bit(&walk);)
 			bits[count++] = (uint32) (at * 8 + walk.bit);
 		pfree(slice);
 		CHECK_FOR_INTERRUPTS();

@@ -30,7 +30,7 @@ own_arrays(BfFilter *filter)
 		if (layer->data != NULL)
 			memcpy(copy, layer->data, bf_layer_size(filter, layer));
 		else if (filter->form == BF_FORM_LIST)
-			bf_list_set_bits(filter, copy);
+			bf_list_or_into(filter, copy);
 		layer->data = copy;
 	}
 	filter->list = (BfBitList){0};

@@ -110,7 +110,7 @@ lists_array(const BfFilter *array, const uint8_t *list, uint32_t gap_size)
 
 	listed.form = BF_FORM_LIST;
 	listed.list = (BfBitList){list, gap_size};
-	bf_list_set_bits(&listed, bits);
+	bf_list_or_into(&listed, bits);
 
 	bool same = memcmp(bits, array->layers->data, bf_filter_data_size(array)) == 0;
 
@@ -130,7 +130,7 @@ count_wrong_merges(BfFilter *a, BfFilter *b, const BfFilter *list, const BfFilte
 	size_t at = 0;
 
 	/* Each bit is given twice, and out of order. */
-	for (BfSetBits walk = bf_set_bits(other); bf_next_set_bit(&walk); at++)
+	for (BfSetBits walk = bf_walk_set_bits(other); bf_next_set_bit(&walk); at++)
 		bits[at] = bits[count - 1 - at] = (uint32_t) walk.bit;
 	bf_bits_or(b->layers->data, a->layers->data, size);
 
@@ -139,7 +139,7 @@ count_wrong_merges(BfFilter *a, BfFilter *b, const BfFilter *list, const BfFilte
 		bf_list_write_union(list, bf_sort_bits(bits, bits + count, count), count, output));
 
 	memset(b->layers->data, 0, size);
-	for (BfSetBits walk = bf_set_bits(other); bf_next_set_bit(&walk);)
+	for (BfSetBits walk = bf_walk_set_bits(other); bf_next_set_bit(&walk);)
 		b->layers->data[walk.bit / 8] |= 1U << (walk.bit % 8);
 	bf_bits_and(a->layers->data, b->layers->data, size);
 	faults += !lists_array(a, output, bf_list_write_intersection(list, other, output));

@@ -153,7 +153,7 @@ key_bits(const BfLayer *layer, BfHash hash, uint32_t *bits)
 const BfKind bf_fixed_kind = {
 	.id = BF_KIND_FIXED,
 	.name = "fixed",
-	.abilities = BF_NATIVE_ABILITIES | BF_CAN_LIST_KEYS,
+	.abilities = BF_NATIVE_ABILITIES | BF_GIVES_KEY_BITS,
 	.prepare = bf_native_prepare_single,
 	.key_bits = key_bits,
 	.contains = bf_lanes_contains,

@@ -86,7 +86,7 @@ add_to_sample(Sample *sample, Datum value)
 	sample->error_rates += stats.current_error_rate;
 
 	/* Lists of other kinds would be unpacked to be united, and their arrays may be huge. */
-	bool is_quick_to_unite = filter->form != BF_FORM_LIST || bf_kind_has(filter, BF_CAN_LIST_KEYS);
+	bool is_quick_to_unite = filter->form != BF_FORM_LIST || bf_kind_has(filter, BF_GIVES_KEY_BITS);
 
 	if (stats.cardinality > 0 && stats.fill <= MAX_FILL && bf_kind_has(filter, BF_CAN_COMBINE) &&
 		is_quick_to_unite)
