@@ -57,7 +57,7 @@ WHERE bf.add('moving', i);
 SELECT trues(bf.madd('defaults', numbers(1, 50000))) > 49500 AS new;
 SELECT trues(bf.mexists('defaults', numbers(1, 50000))) AS members,
        trues(bf.mexists('defaults', numbers(-100000, -1))) <= 1000 AS rate_is_kept;
-SELECT bf.reserve('partial', 0.001, 20000, nonscaling => true);
+SELECT bf.create('partial', 20000, 0.001, nonscaling => true, transactional => false);
 SELECT trues(bf.madd('partial', numbers(1, 18000))) > 17990 AS new;
 SELECT bf.madd('partial', numbers(18001, 22000));
 SELECT bf.card('partial'), trues(bf.mexists('partial', numbers(1, 20000))) AS first_keys,
@@ -71,7 +71,8 @@ SELECT bf.reserve('flat', 1e-5, 1, expansion => 1);
 SELECT trues(bf.madd('flat', numbers(1, 180)));
 SELECT layers, trues(bf.mexists('flat', numbers(1, 200))) FROM bf.info('flat');
 
--- Adds outlive a rollback. Creating, clearing and dropping do not, nor do the adds after them.
+-- A plain filter's adds outlive a rollback. Creating, clearing and dropping do not, nor later adds.
+SELECT bf.alter('seen', false);
 BEGIN;
 SELECT bf.add('seen', 'kept'), bf.add('temporary', 1);
 SELECT bf.clear('seen');

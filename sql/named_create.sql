@@ -55,7 +55,6 @@ SELECT bf.madd('seen', ARRAY[1, 2, 3, 4, 5]);
 
 -- A key that is rolled back thousands of times takes no space.
 SELECT bf.create('retried', 100, transactional => true);
-SELECT pg_total_relation_size('retried') AS size \gset
 DO $$ BEGIN
     FOR i IN 1..9000 LOOP
         BEGIN
@@ -65,7 +64,7 @@ DO $$ BEGIN
         END;
     END LOOP;
 END $$;
-SELECT bf.add('retried', 'a'), pg_total_relation_size('retried') = :size AS same_size;
+SELECT bf.add('retried', 'a'), pg_total_relation_size('retried') / 8192 AS pages;
 
 -- Every call sees the pending keys, and the same keys after VACUUM has folded them.
 SELECT trues(bf.madd('seen', keys(1, 30000))), bf.card('seen');
@@ -129,7 +128,7 @@ SELECT bf.add('bounded', 101);
 VACUUM bounded;
 SELECT bf.card('bounded'), bf.get('bounded') = bf_agg(i, 100, 1e-9) AS same FROM generate_series(1, 100) i;
 
--- Bare bits can neither be rolled back nor expire.
+-- Bare bits can be rolled back, but cannot expire.
 SELECT bf.create('expiring', 1000, 1e-9, ttl => '1 day'), bf.madd('expiring', ARRAY[1, 1]);
 SELECT bf.merge('bounded', bf.get('bounded'));
 SELECT bf.merge('expiring', bf_create(1000, 1e-9) || 1);

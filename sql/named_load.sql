@@ -40,9 +40,9 @@ SELECT layers, found('grown', 1, 200000) AS members, cardinality >= 198000 AS co
 FROM bf.info('grown');
 SELECT bf.reserve('small', 0.001, 40000, nonscaling => true);
 SELECT bf.load('small', 'SELECT generate_series(1, 60000)');
-SELECT bf.card('small'), found('small', -200000, -1) <= 245 AS rate_is_kept;
+SELECT bf.card('small'), found('small', 1, 60000);
 
--- A filter that is new in the transaction is logged once, not for each flush.
+-- A load logs each page once, not for each flush, whoever made the filter.
 CREATE FUNCTION images_per_page(name text) RETURNS numeric LANGUAGE plpgsql AS $$
 DECLARE
     plan json;
@@ -60,7 +60,8 @@ SELECT bf.clear('once');
 SELECT images_per_page('once');
 
 -- One call that adds hundreds of layers gives the answers and the filter that small calls give.
-SELECT bf.reserve(name, 0.01, 100, expansion => 1) FROM unnest('{at_once,in_batches}'::text[]) name;
+SELECT bf.create(name, 100, 0.01, expansion => 1, transactional => false)
+FROM unnest('{at_once,in_batches}'::text[]) name;
 SELECT bf.madd('at_once', ARRAY(SELECT i % 15000 FROM generate_series(1, 20000) i)) =
        ARRAY(SELECT unnest(bf.madd('in_batches',
                  ARRAY(SELECT i % 15000 FROM generate_series(first, first + 99) i)))

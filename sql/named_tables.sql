@@ -102,13 +102,13 @@ SELECT bf.exists('copy', 1);
 INSERT INTO copy SELECT * FROM saved ORDER BY page DESC;
 SELECT intact('copy');
 
--- Rows of another filter are refused before they set a bit.
+-- Rows of another filter are refused, and set no bit.
 SELECT bf.insert('other_rate', ARRAY[1], 5000, 0.002), bf.insert('other_keys', '{a}'::text[], 5000, 0.001),
        bf.insert('sibling', ARRAY[-1], 5000, 0.001);
 INSERT INTO f TABLE other_rate;
 INSERT INTO f TABLE other_keys;
 INSERT INTO f TABLE sibling;
-INSERT INTO sibling SELECT * FROM saved WHERE page = 0;
+INSERT INTO sibling TABLE saved;
 INSERT INTO lost TABLE f;
 SELECT intact('f'), bf.exists('lost', 1);
 -- Non-scaling filters with equal parameters unite, and the keys are counted again.

@@ -12,11 +12,12 @@ CREATE ACCESS METHOD bloomfilter TYPE TABLE HANDLER bf.table_handler;
 COMMENT ON ACCESS METHOD bloomfilter IS 'the storage of named Bloom filters';
 
 CREATE FUNCTION bf.create(name text, capacity bigint, error_rate float8 DEFAULT 0.001,
-    transactional bool DEFAULT false, ttl interval DEFAULT NULL, key_type regtype DEFAULT NULL,
+    transactional bool DEFAULT true, ttl interval DEFAULT NULL, key_type regtype DEFAULT NULL,
     expansion int DEFAULT 2, nonscaling bool DEFAULT false, unlogged bool DEFAULT false,
     if_not_exists bool DEFAULT false) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'bf_named_create' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
-COMMENT ON FUNCTION bf.create IS 'creates a named filter, which may be transactional or expire';
+    AS 'MODULE_PATHNAME', 'bf_named_create_with_options'
+    LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.create IS 'creates a named filter, which may expire';
 
 CREATE FUNCTION bf.reserve(name text, error_rate float8, capacity bigint, expansion int DEFAULT 2,
     nonscaling boolean DEFAULT false, unlogged boolean DEFAULT false) RETURNS void
@@ -49,6 +50,16 @@ COMMENT ON FUNCTION bf.insert(text, anycompatiblearray, bigint, float8, int, boo
 CREATE FUNCTION bf.load(name text, query text) RETURNS bigint
     AS 'MODULE_PATHNAME', 'bf_named_load' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
 COMMENT ON FUNCTION bf.load(text, text) IS 'adds a query''s keys in bulk, and counts its rows';
+
+CREATE FUNCTION bf.reload(name text, query text, capacity bigint DEFAULT NULL,
+    error_rate float8 DEFAULT NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'bf_named_reload' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.reload(text, text, bigint, float8)
+    IS 'replaces all keys with a query''s, and counts its rows';
+
+CREATE FUNCTION bf.alter(name text, transactional bool) RETURNS void
+    AS 'MODULE_PATHNAME', 'bf_named_alter' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.alter(text, bool) IS 'chooses whether a rollback undoes a filter''s adds';
 
 CREATE FUNCTION bf.merge(name text, f @extschema@.bloomfilter) RETURNS void
     AS 'MODULE_PATHNAME', 'bf_named_merge' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
@@ -111,13 +122,20 @@ CREATE FUNCTION bf.try_options(filter regclass,
 COMMENT ON FUNCTION bf.try_options(regclass)
     IS 'how a named filter grows, commits and forgets, or NULL if it cannot be read';
 
+CREATE FUNCTION bf.try_reserved(filter regclass) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'bf_named_try_reserved'
+    LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION bf.try_reserved(regclass)
+    IS 'the capacity that was asked for, or NULL if the filter cannot be read';
+
 CREATE VIEW bf.filters AS
     SELECT c.oid::pg_catalog.regclass::pg_catalog.text AS name, info.*,
            c.relpersistence OPERATOR(pg_catalog.=) 'u' AS unlogged,
            options.*,
            c.indexed_table::pg_catalog.regclass::pg_catalog.text AS indexed_table,
-           info.cardinality::pg_catalog.float8 OPERATOR(pg_catalog./) COALESCE(info.capacity, 1)
-               AS used
+           info.cardinality::pg_catalog.float8 OPERATOR(pg_catalog./) GREATEST(reserved, 1)
+               AS used,
+           reserved
     FROM (
         SELECT c.oid, c.relpersistence, i.indrelid AS indexed_table
         FROM pg_catalog.pg_class c
@@ -133,7 +151,8 @@ CREATE VIEW bf.filters AS
         -- Whatever the join order, the functions below open no other relation.
         OFFSET 0) c
     CROSS JOIN LATERAL bf.try_info(c.oid) info
-    CROSS JOIN LATERAL bf.try_options(c.oid) options;
+    CROSS JOIN LATERAL bf.try_options(c.oid) options
+    CROSS JOIN LATERAL bf.try_reserved(c.oid) reserved;
 COMMENT ON VIEW bf.filters
     IS 'the named filters that the user may read, or all for pg_monitor; one that cannot answer has only its name';
 GRANT SELECT ON bf.filters TO PUBLIC;

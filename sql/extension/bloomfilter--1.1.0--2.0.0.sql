@@ -24,6 +24,56 @@ ALTER FUNCTION bf.add(text, anycompatible) COST 150 SUPPORT bf.add_support;
 ALTER FUNCTION bf.try_info(regclass) PARALLEL UNSAFE;
 ALTER FUNCTION bf.try_options(regclass) PARALLEL UNSAFE;
 
+CREATE OR REPLACE FUNCTION bf.create(name text, capacity bigint, error_rate float8 DEFAULT 0.001,
+    transactional bool DEFAULT true, ttl interval DEFAULT NULL, key_type regtype DEFAULT NULL,
+    expansion int DEFAULT 2, nonscaling bool DEFAULT false, unlogged bool DEFAULT false,
+    if_not_exists bool DEFAULT false) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'bf_named_create_with_options'
+    LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.create IS 'creates a named filter, which may expire';
+
+CREATE FUNCTION bf.reload(name text, query text, capacity bigint DEFAULT NULL,
+    error_rate float8 DEFAULT NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'bf_named_reload' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.reload(text, text, bigint, float8)
+    IS 'replaces all keys with a query''s, and counts its rows';
+
+CREATE FUNCTION bf.alter(name text, transactional bool) RETURNS void
+    AS 'MODULE_PATHNAME', 'bf_named_alter' LANGUAGE C VOLATILE PARALLEL UNSAFE COST 10000;
+COMMENT ON FUNCTION bf.alter(text, bool) IS 'chooses whether a rollback undoes a filter''s adds';
+
+CREATE FUNCTION bf.try_reserved(filter regclass) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'bf_named_try_reserved'
+    LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION bf.try_reserved(regclass)
+    IS 'the capacity that was asked for, or NULL if the filter cannot be read';
+
+CREATE OR REPLACE VIEW bf.filters AS
+    SELECT c.oid::pg_catalog.regclass::pg_catalog.text AS name, info.*,
+           c.relpersistence OPERATOR(pg_catalog.=) 'u' AS unlogged,
+           options.*,
+           c.indexed_table::pg_catalog.regclass::pg_catalog.text AS indexed_table,
+           info.cardinality::pg_catalog.float8 OPERATOR(pg_catalog./) GREATEST(reserved, 1)
+               AS used,
+           reserved
+    FROM (
+        SELECT c.oid, c.relpersistence, i.indrelid AS indexed_table
+        FROM pg_catalog.pg_class c
+        JOIN pg_catalog.pg_am am ON am.oid OPERATOR(pg_catalog.=) c.relam
+        LEFT JOIN pg_catalog.pg_index i ON i.indexrelid OPERATOR(pg_catalog.=) c.oid
+        WHERE (am.amname OPERATOR(pg_catalog.=) 'bf_keys'
+               OR am.amname OPERATOR(pg_catalog.=) 'bloomfilter'
+                  AND c.relkind OPERATOR(pg_catalog.=) 'r')
+          AND NOT pg_catalog.pg_is_other_temp_schema(c.relnamespace)
+          AND (pg_catalog.pg_has_role('pg_monitor', 'USAGE')
+               OR pg_catalog.has_table_privilege(COALESCE(i.indrelid, c.oid), 'SELECT')
+                  AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE'))
+        -- Whatever the join order, the functions below open no other relation.
+        OFFSET 0) c
+    CROSS JOIN LATERAL bf.try_info(c.oid) info
+    CROSS JOIN LATERAL bf.try_options(c.oid) options
+    CROSS JOIN LATERAL bf.try_reserved(c.oid) reserved;
+
 -- Sharded filters
 
 ALTER FUNCTION bf.sharded_add(pg_catalog.text, pg_catalog.anycompatible) SUPPORT bf.add_support;

@@ -9,7 +9,7 @@
 #include "keys_index/type_mark.h"
 #include "miscadmin.h"
 #include "named/bulk.h"
-#include "named/filter.h"
+#include "named/layers/membership.h"
 #include "pages/page.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -125,7 +125,8 @@ add_or_defer(BfNamed *index, DeferredPlace *place, BfHash hash)
 		bool is_new;
 
 		place->added_at_once++;
-		bf_named_add(index, index->header.filter.family, &hash, 1, &is_new);
+		bf_epoch++;
+		bf_layers_add(index, &hash, 1, &is_new);
 		return;
 	}
 	if (unlikely(place->lists_freed != lists_freed))

@@ -201,7 +201,8 @@ bf_keys_allocate(BfNamed *named, BfFamily family)
 			smaller.filter = *bf_index_model(EMPTY_TABLE_CAPACITY, error_rate);
 			bf_header_adopt(named, &smaller);
 		}
-		bf_file_allocate(index, header, header->first_page[0]);
+		header->first_page[0] = BF_HEADER_PAGE + 1;
+		bf_file_allocate(index, bf_layer_extent(header, 0));
 		header->filter.family = family;
 		header->fingerprint = bf_fingerprint(header);
 		bf_header_write(named);

@@ -6,17 +6,12 @@
 
 #include "named/bulk.h"
 
-#include "access/xact.h"
-#include "access/xloginsert.h"
-#include "compat.h"
 #include "miscadmin.h"
 #include "named/filter.h"
-#include "named/layers/block.h"
+#include "named/generation.h"
 #include "named/layers/membership.h"
 #include "named/layers/room.h"
-#include "named/pending/store.h"
 #include "port/pg_bitutils.h"
-#include "utils/snapmgr.h"
 
 /* Hashes are divided by their leading bits until a batch of this many can be sorted in the cache.
  */
@@ -25,8 +20,10 @@
 #define SMALL_BATCH_SIZE 8192
 #define MAX_SPLIT_BITS 8
 #define FIRST_ALLOCATION 1024
-/* How many pages are logged between two chances to report progress. */
-#define LOG_STEP 8192
+/* Up to this many keys, or so many for each page, cost less as pending keys than a copy of the
+ * layer. */
+#define SMALL_LOAD 1000
+#define SMALL_LOAD_PER_PAGE 4
 /* With this many new keys a page, logging their bits takes more than logging the page. */
 #define KEYS_PER_PAGE_IMAGE 100
 
@@ -44,8 +41,8 @@ typedef struct Pass
 static void
 split(BfHash *hashes, size_t count, int equal_bits, int bits, size_t *ends)
 {
-	size_t next[1 << MAX_SPLIT_BITS] = {
-		0}; /* each bin's first place that may hold another's hash */
+	/* This is each bin's first place that may hold another's hash. */
+	size_t next[1 << MAX_SPLIT_BITS] = {0};
 
 	memset(ends, 0, sizeof(size_t) << bits);
 	for (size_t i = 0; i < count; i++)
@@ -152,10 +149,8 @@ add_in_page_order(Pass pass, BfHash *hashes, size_t count)
 {
 	BfNamed *named = pass.named;
 	BufferAccessStrategy ring = GetAccessStrategy(BAS_BULKWRITE);
-	bool log_later = pass.batch.log_later;
 
 	pass.batch = bf_batch_create((int) Min(count, pass.batch_size), false);
-	pass.batch.log_later = log_later;
 	for (size_t done = 0, end = 0; done < count;)
 	{
 		bf_lock_structure_to_add(named);
@@ -172,7 +167,7 @@ add_in_page_order(Pass pass, BfHash *hashes, size_t count)
 		pass.batch.strategy = pages > (BlockNumber) NBuffers / 2 ? ring : NULL;
 		pass.batch.sequential = end - done > pages;
 		done = end - fill_layer(&pass, hashes + done, end - done);
-		pass.batch.tested_layers = bf_layers_known_after_add(named);
+		pass.batch.tested_layers = bf_layers_sealed_for_good(named);
 		bf_unlock_structure(named, ShareLock);
 		if (done < end)
 			bf_named_make_room(named, hashes[done]);
@@ -188,28 +183,15 @@ bf_add_in_page_order(BfNamed *named, BfHash *hashes, size_t count)
 	add_in_page_order((Pass){named, .batch_size = SMALL_BATCH_SIZE}, hashes, count);
 }
 
-/*
- * Whether this subtransaction made the files. Nobody else can see them, and they are deleted if the
- * load fails. So the pages need not be logged until the end, once each.
- */
+/* The family of the first key is recorded for good, unless that happens in a new generation. */
 static bool
-storage_is_private(Relation relation)
+is_small_load(const BfBulk *bulk)
 {
-	SubTransactionId current = GetCurrentSubTransactionId();
+	const BfHeader *header = &bulk->named->header;
+	uint64 pages = bf_layer_extent(header, header->current).count;
 
-	return relation->rd_createSubid == current || relation->rd_newRelfilelocatorSubid == current;
-}
-
-/*
- * Bits cannot be rolled back, unless the filter's very files would be. Even then, a pass would
- * overlook pending keys, and so could take their room or renew them.
- */
-static bool
-goes_through_adds(BfNamed *named)
-{
-	return named->header.traits.transactional &&
-		   (!storage_is_private(named->relation) ||
-			bf_pending_scan_next(&(BfPendingScan){named, SnapshotSelf}));
+	return header->filter.family == bulk->family &&
+		   bulk->flushed + bulk->count <= Max(SMALL_LOAD, SMALL_LOAD_PER_PAGE * pages);
 }
 
 static void
@@ -218,28 +200,32 @@ flush(BfBulk *bulk, bool is_last)
 	BfNamed *named = bulk->named;
 	bool is_new[BATCH_SIZE];
 
-	if (goes_through_adds(named))
+	if (named->is_loading && !named->builds && is_small_load(bulk))
 		for (size_t start = 0; start < bulk->count; start += BATCH_SIZE)
 			bf_named_add(named, bulk->family, bulk->hashes + start,
 						 (int) Min(bulk->count - start, BATCH_SIZE), is_new);
-	else if (bulk->count > 0)
+	else
 	{
+		if (named->is_loading && !named->builds)
+			bf_generation_begin(named, NULL);
 
 		bool is_dense = bulk->count / KEYS_PER_PAGE_IMAGE > bf_page_count(&named->header);
 
-		bulk->log_later |= (!is_last || is_dense) && RelationNeedsWAL(named->relation) &&
-						   storage_is_private(named->relation);
+		/* Nobody else reads these pages yet, so they need not be logged until the end, once each.
+		 */
+		named->log_later |= (!is_last || is_dense) && bf_may_log_later(named);
 		bf_record_family(named, bulk->family);
-		add_in_page_order(
-			(Pass){named, bulk->progress, BATCH_SIZE, .batch.log_later = bulk->log_later},
-			bulk->hashes, bulk->count);
+		add_in_page_order((Pass){named, bulk->progress, BATCH_SIZE}, bulk->hashes, bulk->count);
 	}
+	bulk->flushed += bulk->count;
 	bulk->count = 0;
 }
 
 BfBulk
 bf_bulk_begin(BfNamed *named, BfFamily family, int memory_kb)
 {
+	/* A load tells nobody which keys were new, so it has no answer that could be out of date. */
+	named->is_loading = named->reads_committed = named->relation->rd_index == NULL;
 	return (BfBulk){.named = named,
 					.family = family,
 					.hashes = palloc(FIRST_ALLOCATION * sizeof(BfHash)),
@@ -264,14 +250,10 @@ bf_bulk_finish(BfBulk *bulk)
 {
 	BfNamed *named = bulk->named;
 
-	flush(bulk, true);
-
-	uint64 end = bulk->log_later ? bf_page_count(&named->header) : 0;
-
-	for (uint64 page = named->header.first_page[0]; page < end; page += LOG_STEP)
-	{
-		log_newpage_range(named->relation, MAIN_FORKNUM, page, Min(page + LOG_STEP, end), true);
-		bf_progress_notify(bulk->progress, "writing WAL", (double) page / end);
-	}
-	bf_commit_after(named->relation, named->relied_on);
+	if (bulk->count > 0)
+		flush(bulk, true);
+	if (named->is_loading && named->builds)
+		bf_generation_finish(named, bulk->progress);
+	else
+		bf_log_own_layers(named, bulk->progress);
 }

@@ -2,6 +2,10 @@
  * Adds a long stream of keys to a named filter. Their hashes are collected in memory and then
  * applied in page order, which we call a flush. So the I/O is sequential, and a flush logs each
  * page only once.
+ *
+ * A load into a table is all or nothing: its keys become pending ones if they are few, and
+ * otherwise go into a new generation, unless the handle is building one already. An index must be
+ * one that is being built.
  */
 #ifndef BF_NAMED_BULK_H
 #define BF_NAMED_BULK_H
@@ -19,8 +23,8 @@ typedef struct BfBulk
 	BfHash *hashes;
 	size_t count;
 	size_t allocated;
-	size_t most;    /* how many hashes fit in the memory that was allowed */
-	bool log_later; /* some changes are not in the WAL yet */
+	size_t most; /* how many hashes fit in the memory that was allowed */
+	uint64 flushed;
 } BfBulk;
 
 /*

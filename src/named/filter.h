@@ -24,7 +24,7 @@ bf_key_reader_set_named(BfKeyReader *reader, const BfNamed *named)
 /* Among all concurrent adds of one key, and its repeats in this call, only the first is new. */
 void bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, bool *is_new);
 
-/* For these two, the caller has brought named->header up to date, and seen that it has a family. */
+/* For these two, the caller has brought the header up to date, and for the first its counts too. */
 void bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found);
 bool bf_named_test_one(BfNamed *named, BfHash hash);
 

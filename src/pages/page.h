@@ -108,8 +108,22 @@ void bf_edit_set_bits(BfEdit *edit, const uint32 *bits, int count);
  */
 bool bf_edit_expect_bits(BfEdit *edit, size_t count);
 
-/* ORs a block into a page, and returns whether that sets a bit. `dry_run` changes nothing. */
-bool bf_page_unite(Relation relation, BlockNumber page, BfBytes block, bool dry_run);
+typedef enum BfUniting
+{
+	BF_UNITE_LOGGED,
+	BF_UNITE_UNLOGGED,
+	BF_UNITE_DRY_RUN,
+} BfUniting;
+
+/* ORs a block into a page, and returns whether that sets a bit. */
+bool bf_page_unite(Relation relation, BlockNumber page, BfBytes block, BfUniting how);
+
+/* Empties pages without reading them, so it does not matter what a crash has left there. */
+void bf_pages_wipe(Relation relation, ForkNumber fork, BlockNumber first, BlockNumber count);
+
+/* Copies pages to ones that are empty, and that nobody else uses yet. */
+void bf_pages_copy(Relation from, BlockNumber first, Relation to, BlockNumber target,
+				   BlockNumber count, bool logged);
 
 /* Makes the transaction's commit wait until the WAL is safe as far as `lsn`. */
 void bf_commit_after(Relation relation, XLogRecPtr lsn);

@@ -180,7 +180,7 @@ bf_record_finish(BfRecord *record)
 }
 
 bool
-bf_page_unite(Relation relation, BlockNumber page, BfBytes block, bool dry_run)
+bf_page_unite(Relation relation, BlockNumber page, BfBytes block, BfUniting how)
 {
 	CHECK_FOR_INTERRUPTS();
 
@@ -194,12 +194,12 @@ bf_page_unite(Relation relation, BlockNumber page, BfBytes block, bool dry_run)
 
 	bool changed = memcmp(united, stored, block.size) != 0;
 
-	if (changed && !dry_run)
+	if (changed && how != BF_UNITE_DRY_RUN)
 	{
 		size_t size = Max(block.size, bf_page_block_size(BufferGetPage(buffer)));
 		BfRecord record;
 
-		bf_record_begin(&record, relation, true);
+		bf_record_begin(&record, relation, how == BF_UNITE_LOGGED);
 		bf_edit_write(bf_record_edit(&record, buffer, size), 0, united, block.size);
 		bf_record_finish(&record);
 	}
@@ -209,6 +209,66 @@ bf_page_unite(Relation relation, BlockNumber page, BfBytes block, bool dry_run)
 	UnlockReleaseBuffer(buffer);
 	bf_commit_after(relation, lsn);
 	return changed;
+}
+
+static void
+overwrite_page(Relation relation, ForkNumber fork, BlockNumber number, const char *contents,
+			   bool logged, BufferAccessStrategy ring)
+{
+	Buffer buffer = ReadBufferExtended(relation, fork, number, RBM_ZERO_AND_LOCK, ring);
+
+	START_CRIT_SECTION();
+	memcpy(BufferGetPage(buffer), contents, BLCKSZ);
+	PageSetLSN(BufferGetPage(buffer), InvalidXLogRecPtr);
+	MarkBufferDirty(buffer);
+	if (logged && RelationNeedsWAL(relation))
+		log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Pages that would fill much of shared buffers should not push everything else out. */
+static BufferAccessStrategy
+ring_for(BlockNumber count)
+{
+	return count > (BlockNumber) NBuffers / 4 ? GetAccessStrategy(BAS_BULKWRITE) : NULL;
+}
+
+void
+bf_pages_wipe(Relation relation, ForkNumber fork, BlockNumber first, BlockNumber count)
+{
+	BufferAccessStrategy ring = ring_for(count);
+	PGAlignedBlock empty;
+
+	PageInit(empty.data, BLCKSZ, 0);
+	for (BlockNumber i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		overwrite_page(relation, fork, first + i, empty.data, true, ring);
+	}
+	FreeAccessStrategy(ring);
+}
+
+void
+bf_pages_copy(Relation from, BlockNumber first, Relation to, BlockNumber target, BlockNumber count,
+			  bool logged)
+{
+	BufferAccessStrategy ring = ring_for(count);
+	PGAlignedBlock page;
+
+	for (BlockNumber i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		Buffer buffer = bf_page_pin(from, first + i, ring);
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		memcpy(page.data, BufferGetPage(buffer), BLCKSZ);
+		UnlockReleaseBuffer(buffer);
+		if (bf_page_block_size(page.data) > 0)
+			overwrite_page(to, MAIN_FORKNUM, target + i, page.data, logged, ring);
+	}
+	FreeAccessStrategy(ring);
 }
 
 static bool

@@ -1,5 +1,6 @@
 /* The rows of a named filter, which anyone who may insert can forge, and its header page. */
 #include "../unit/foreign_filters.h"
+#include "core/bits.h"
 #include "core/stats.h"
 #include "exercise.h"
 #include "named/layers/growth.h"
@@ -8,7 +9,7 @@
 #define AT_DESCRIPTION_SIZE 12
 #define AT_FINGERPRINT 16
 #define AT_CHECKSUM 24
-#define AT_LOAD_CLAIM 56
+#define AT_OLD_COUNTS 56
 
 /* Every key must land on a page of its layer, and stay within that page's block. */
 static void
@@ -19,14 +20,13 @@ place_keys(const BfHeader *header, BfBytes material)
 		const BfLayer *layer = &header->filter.layers[i];
 		BfHash hash = bf_murmur3(material, (uint32_t) i);
 		BfRun run = bf_locate_run(layer, hash);
-		uint64_t page = header->first_page[i] + run.block;
+		uint64_t page = header->first_row[i] + run.block;
 		uint8_t *block = calloc(1, bf_block_size(layer));
 		BfRow row = {(int64_t) page, header->fingerprint, {block, bf_block_size(layer)}};
 		BfError error;
 
 		REQUIRE(row.data.size <= BF_MAX_BLOCK_SIZE && page < bf_page_count(header));
-		REQUIRE(page * BF_MAX_BLOCK_SIZE >= bf_header_length(header));
-		REQUIRE(bf_layer_of_page(header, (uint32_t) page) == layer);
+		REQUIRE(bf_layer_of_row(header, (uint32_t) page) == i);
 		bf_block_set(layer, block, hash);
 		REQUIRE(bf_block_test(layer, block, hash));
 		if (header->filter.family != BF_FAMILY_NONE)
@@ -44,9 +44,9 @@ offer_row(const BfHeader *header, BfBytes material)
 	BfRow row = {bf_load32(limit), header->fingerprint, {NULL, bf_load16(limit + 4)}};
 	BfError error;
 
-	if (row.page != BF_HEADER_PAGE && bf_row_check(&row, &error) &&
+	if (row.page != BF_HEADER_PAGE && row.page != BF_PENDING_PAGE && bf_row_check(&row, &error) &&
 		bf_row_check_target(&row, header, &error) && header->status == BF_STATUS_READY)
-		REQUIRE(row.page >= header->first_page[0] && row.page < bf_page_count(header) &&
+		REQUIRE(row.page >= header->first_row[0] && row.page < bf_page_count(header) &&
 				row.data.size <= BF_MAX_BLOCK_SIZE);
 }
 
@@ -57,20 +57,21 @@ use_header(BfHeader *header)
 	BfFilter *filter = &header->filter;
 	BfError error;
 
-	REQUIRE(bf_room_left(header) <= bf_current_limit(header));
+	REQUIRE(bf_room_left(header) <= bf_current_layer(header)->capacity);
 	bf_current_layer(header)->count = bf_current_load(header);
 
 	double rate = bf_expected_stats(filter).current_error_rate;
 
 	REQUIRE(rate >= 0 && rate <= 1);
 	bf_current_layer(header)->count = 0;
-	if (!bf_growth_of(header)->has_one_layer && bf_growth_of(header)->open_layer(header, 0, &error))
+	if (!bf_is_non_scaling(header) && bf_open_layer(header, 0, 0, true, &error))
 		REQUIRE(header->current < filter->layer_count &&
 				!bf_layer_has_expired(header, header->current, 0));
 
 	uint8_t stored[BF_MAX_HEADER_SIZE];
 
 	bf_header_forget_keys(header);
+	header->placement.is_stored = true;
 	bf_header_encode(header, stored);
 	REQUIRE(bf_header_decode((BfBytes){stored, bf_header_length(header)}, header, &error));
 }
@@ -96,8 +97,8 @@ decode_and_use(BfBytes data)
 
 		REQUIRE(bf_header_length(&header) + BF_ROW_TRAILER_SIZE == data.size);
 		bf_header_row_encode(&header, digest, again);
-		/* Release 1.0's claim for a load is read, but never written. */
-		REQUIRE(header.revision != 0 || bf_load64(data.data + AT_LOAD_CLAIM) != 0 ||
+		/* Two counts of earlier releases are read, but never written. */
+		REQUIRE(header.revision != 0 || !bf_all_zero(data.data + AT_OLD_COUNTS, 16) ||
 				same_bytes(data, (BfBytes){again, data.size}));
 		free(again);
 		place_keys(&header, data);

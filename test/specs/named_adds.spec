@@ -1,6 +1,6 @@
-# Adds are outside transactions: seen at once, kept after ROLLBACK, and never waited for.
+# A plain filter's adds are outside transactions: seen at once, kept after ROLLBACK, and never waited for.
 
-setup { SELECT bf.reserve('f', 1e-9, 4); }
+setup { SELECT FROM bf.create('f', 4, 1e-9, transactional => false); }
 teardown { DROP TABLE f; }
 
 session a
@@ -27,4 +27,6 @@ permutation a_add_1 b_add_2 a_add_2 b_add_1 a_commit b_commit
 
 # Growth holds no lock until commit, and is not undone.
 permutation b_probe a_grow b_probe b_grow a_rollback b_probe b_commit
+
+# A load is undone even here, and an add waits to learn that.
 permutation b_probe a_load b_probe b_grow a_rollback b_probe b_commit

@@ -11,7 +11,7 @@ step a_rollback { ROLLBACK; }
 
 session b
 setup { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_add { SELECT bf.madd('f', ARRAY['a', 'b']); }
+step b_add { SELECT bf.madd('f', ARRAY['b', 'c']); }
 step b_reserve { SELECT FROM bf.reserve('f', 1e-9, 888); }
 step b_probe { SELECT bf.exists('f', 'a'); }
 step b_save { SAVEPOINT s; }

@@ -1,4 +1,4 @@
-# A bf.load that fails, is cancelled or crashes loses no earlier key, and can be run again.
+# A bf.load that fails, is cancelled or crashes loses no earlier key, adds none, and can be run again.
 use strict;
 use warnings FATAL => 'all';
 
@@ -57,16 +57,11 @@ for my $how (sort keys %interruptions)
 		sql($node, "SELECT bf.reserve('$filter', 1e-3, $shape->[1]);" . add_keys($filter, 1, $earlier));
 		$interruptions{$how}->($filter);
 		holds_keys($node, $filter, $earlier, "$filter: the earlier keys are kept");
-		cmp_ok(sql($node, count_found($filter, $earlier + 1, $earlier + 1000)),
-			'==', 1000, "$filter: the load had begun to write")
-		  unless $how eq 'crashed';
+		cmp_ok(sql($node, count_found($filter, $earlier + 1, $earlier + 1000)), '<=', 5, "$filter: none of the load's are");
 
 		is(sql($node, load($filter, 'true')), $total - $earlier, "$filter: it runs again");
 		holds_keys($node, $filter, $total, "$filter: all keys are there");
-
-		# A crash can fall between setting one slice of the buffer's keys and counting them.
-		cmp_ok(abs(sql($node, "SELECT bf.card('$filter')") - $total),
-			'<', $how eq 'crashed' ? 20000 : $total / 100, "$filter: the count is right");
+		cmp_ok(abs(sql($node, "SELECT bf.card('$filter')") - $total), '<', $total / 1000, "$filter: the count is right");
 		cmp_ok(sql($node, count_found($filter, -100000, -1)), '<=', 140, "$filter: so is the rate");
 	}
 }

@@ -56,7 +56,7 @@ for my $round (1 .. 20)
 	my $base = $round * 10_000_000;
 	my $young = "young$round";
 
-	sql($node, "SELECT bf.reserve('$young', 1e-6, 200, expansion => 1)");
+	sql($node, "SELECT bf.create('$young', 200, 1e-6, expansion => 1, transactional => $round % 4 < 2)");
 
 	# Clients of one filter share their keys, so each often finds bits that the other has just set.
 	my @old = map { Bloom::Client->start($node, adder('old', $base, $_)) } (1, 20);
@@ -80,7 +80,7 @@ cmp_ok(sql($node, count_found('old', -200000, -1)), '<=', 40, 'the crashes did n
 # Nothing follows these commits, so only their own flush can save the other transaction's record.
 for my $call ("bf.add('shared', 1)", "bf.madd('shared', ARRAY[1])", "bf.load('shared', 'SELECT 1')")
 {
-	sql($node, "SELECT bf.drop('shared'); SELECT bf.reserve('shared', 1e-9, 1000); CHECKPOINT");
+	sql($node, "SELECT bf.drop('shared'); SELECT bf.create('shared', 1000, 1e-9, transactional => false); CHECKPOINT");
 
 	my $uncommitted = $node->background_psql('postgres');
 
@@ -92,8 +92,22 @@ for my $call ("bf.add('shared', 1)", "bf.madd('shared', ARRAY[1])", "bf.load('sh
 		't', "$call survives, though an uncommitted transaction had set its bits");
 }
 
+# Here the other transaction has committed, but without waiting for its record to be written.
+for my $first ("bf.add('lazy', 1)", "bf.load('lazy', 'SELECT generate_series(1, 2000)')")
+{
+	for my $between ('', 'VACUUM lazy')
+	{
+		sql($node, "SELECT bf.drop('lazy'); SELECT bf.create('lazy', 5000, 1e-9), bf.add('lazy', 0); CHECKPOINT");
+		is(sql($node, "SET synchronous_commit = off; SELECT FROM $first; $between; RESET ALL; SELECT bf.add('lazy', 1)"),
+			'f', 'an add finds the key of an asynchronous commit');
+		crash($node);
+		is(sql($node, "SELECT bf.exists('lazy', 1)"), 't', "and so makes it durable: $first; $between");
+	}
+}
+
 # The last thing that each of these writes is a change to the count.
 sql($node, "SELECT bf.merge('tallied', bf_agg(i, 1000, 1e-9)) FROM generate_series(1, 100) AS i");
+sql($node, "SELECT bf.alter('tallied', false)");
 for my $call (
 	"bf.madd('tallied', ARRAY[1, 2])",
 	"bf.load('tallied', 'SELECT 1')",

@@ -18,7 +18,7 @@ system_or_bail(qw(cc -shared -fPIC test/mocks/small_disk.c -o), $mock);
 	local $ENV{LD_PRELOAD} = $mock;
 	$node->restart;
 }
-sql($node, "SELECT bf.reserve('growing', 0.01, 1000, expansion => 1)");
+sql($node, "SELECT bf.create('growing', 1000, expansion => 1, transactional => false), bf.create('pending', 1000)");
 
 # Each filter is half as large as the last that did not fit, so they take all that they can.
 my $capacity = 50_000_000;
@@ -27,6 +27,7 @@ for (my $number = 0; $capacity >= 10_000; $number++)
 	$capacity >>= 1 if $node->psql('postgres', "SELECT bf.reserve('f$number', 1e-4, $capacity)") != 0;
 }
 fails_like($node, add_keys('growing', 1, 100_000), qr/53100.*"growing"/, 'small layers are refused too');
+fails_like($node, add_keys('pending', 1, 100_000), qr/53100.*"pending"/, 'and so are many pending keys');
 
 my $free = 200_000_000;
 

@@ -120,7 +120,8 @@ for my $transactional (qw(false true))
 	is($missed, 0, "$flow: each ttl's keys are found");
 	is(size_of($flow), $size, "$flow: it has not grown since the first turn");
 	sql($node, "SELECT bf.reserve('${flow}_peer', 1e-4, 40000, nonscaling => true)");
-	cmp_ok($size, '<=', 2 * size_of("${flow}_peer"), "$flow: and is at most twice a non-scaling filter");
+	is(sql($node, "SELECT (bf.info('$flow')).size_bytes <= 2 * (bf.info('${flow}_peer')).size_bytes"),
+		't', "$flow: and is at most twice a non-scaling filter");
 	cmp_ok(sql($node, count_found($flow, 1, 140000)), '<=', 30, "$flow: old keys are forgotten");
 	$node->wait_for_catchup($standby);
 	is(sql($standby, count_found($flow, 1, 200000)), sql($node, count_found($flow, 1, 200000)),

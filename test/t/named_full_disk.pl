@@ -27,7 +27,7 @@ sub files
 		EXCEPT SELECT 'pg_internal.init' ORDER BY 1});
 }
 
-sql($node, "SELECT bf.reserve('growing', 1e-9, 1000, expansion => 10000);" . add_keys('growing', 1, 1000));
+sql($node, "SELECT bf.create('growing', 1000, 1e-9, expansion => 10000, transactional => false);" . add_keys('growing', 1, 1000));
 
 my $files = files();
 for my $unlogged (qw(false true))

@@ -60,36 +60,40 @@ sub layers_of
 	return sql($node, "SELECT layers FROM bf.info('$filter')");
 }
 
-sql(
-	$node, q{
-	SELECT bf.reserve('singly', 1e-12, 20000);
-	SELECT bf.reserve('batches', 1e-12, 20000);
-	SELECT bf.reserve('growing_singly', 1e-12, 10);
-	SELECT bf.reserve('growing_batches', 1e-12, 10);
-	SELECT bf.reserve('growing_often', 1e-12, 100, expansion => 1, unlogged => true);
-	SELECT bf.reserve('exactly_full', 1e-12, 10000, nonscaling => true);
-	SELECT bf.reserve('opposite', 1e-9, 1000);
-});
+for my $transactional (qw(true false))
+{
+	sql(
+		$node, qq{
+		SELECT bf.drop(name),
+		       bf.create(name, capacity, 1e-12, $transactional, expansion => expansion,
+		                 nonscaling => name = 'exactly_full', unlogged => name = 'growing_often')
+		FROM (VALUES ('singly', 20000, 2), ('batches', 20000, 2), ('growing_singly', 10, 2),
+		             ('growing_batches', 10, 2), ('growing_often', 100, 1), ('exactly_full', 10000, 2),
+		             ('opposite', 1000, 2)) AS filters (name, capacity, expansion)});
 
-one_winner('singly', 20000, (singly('singly', 1, 20000, 1)) x 8);
-one_winner('batches', 20000, mixed_batches('batches', 20000));
-is(layers_of($_), 1, "$_: did not grow before its capacity") for qw(singly batches);
+	one_winner('singly', 20000, (singly('singly', 1, 20000, 1)) x 8);
+	one_winner('batches', 20000, mixed_batches('batches', 20000));
+	is(layers_of($_), 1, "$_: did not grow before its capacity") for qw(singly batches);
 
-one_winner('growing_singly', 20000, (singly('growing_singly', 1, 20000, 1)) x 8);
-one_winner('growing_batches', 20000, mixed_batches('growing_batches', 20000));
-is(layers_of($_), 11, "$_: grew as often as one client would make it")
-  for qw(growing_singly growing_batches);
+	one_winner('growing_singly', 20000, (singly('growing_singly', 1, 20000, 1)) x 8);
+	one_winner('growing_batches', 20000, mixed_batches('growing_batches', 20000));
+	is(layers_of($_), 11, "$_: grew as often as one client would make it")
+	  for qw(growing_singly growing_batches);
 
-one_winner(
-	'growing_often', 5000,
-	(singly('growing_often', 1, 5000, 1), singly('growing_often', 5000, 1, -1)) x 2,
-	(in_batches('growing_often', 5000, 250, 'ASC')) x 4);
-is(layers_of('growing_often'), 50, 'growing_often: every layer was filled');
+	# As on a unique index, transactions that add keys one by one in opposite orders would deadlock.
+	my @single_adds = map { singly('growing_often', @$_) } ([ 1, 5000, 1 ], [ 5000, 1, -1 ]) x 2;
 
-one_winner('exactly_full', 10000, mixed_batches('exactly_full', 10000));
-fails_like($node, "SELECT bf.add('exactly_full', 0)", qr/full/, 'exactly_full: takes no more');
+	one_winner(
+		'growing_often', 5000,
+		$transactional eq 'true' ? () : @single_adds,
+		(in_batches('growing_often', 5000, 250, 'ASC')) x 4);
+	is(layers_of('growing_often'), 50, 'growing_often: every layer was filled');
 
-one_winner('opposite', 1000, map { in_batches('opposite', 1000, 1000, $_) } qw(ASC DESC));
+	one_winner('exactly_full', 10000, mixed_batches('exactly_full', 10000));
+	fails_like($node, "SELECT bf.add('exactly_full', 0)", qr/full/, 'exactly_full: takes no more');
+
+	one_winner('opposite', 1000, map { in_batches('opposite', 1000, 1000, $_) } qw(ASC DESC));
+}
 
 # Each name is created by whichever client comes first.
 my @creators = Bloom::Client->start_together($node,

@@ -84,14 +84,14 @@ SKIP:
 }
 
 # Pages whose checksum is wrong
-my @paths = split /\n/,
-  sql($node, "VALUES (pg_relation_filepath('bad_header')), (pg_relation_filepath('bad_pending') || '_vm')");
+my %pages = map { split /\|/ } split /\n/,
+  sql($node, "VALUES (pg_relation_filepath('bad_header'), 0), (pg_relation_filepath('bad_pending'), 2)");
 
 $node->stop;
-for my $path (@paths)
+for my $path (keys %pages)
 {
 	open my $file, '+<:raw', $node->data_dir . "/$path" or die "$path: $!";
-	seek $file, 4000, 0;
+	seek $file, $pages{$path} * 8192 + 4000, 0;
 	print $file 'damage';
 	close $file or die "$path: $!";
 }

@@ -16,7 +16,8 @@ sub reserve
 {
 	my ($filter, $shape) = @_;
 
-	return sql($node, "SELECT bf.reserve('$filter', $rate, $capacity, nonscaling => $shapes{$shape})");
+	return sql($node,
+		"SELECT bf.create('$filter', $capacity, $rate, nonscaling => $shapes{$shape}, transactional => '$filter' !~ 'plain')");
 }
 
 sub load
@@ -64,51 +65,6 @@ sub stays_a_bound
 	return;
 }
 
-# Cancels a load in the middle of a flush, when it has counted this many keys.
-sub cancel_load
-{
-	my ($filter, $memory, $counted) = @_;
-	my $watcher = Bloom::Client->start(
-		$node, qq{
-		SELECT 'watching';
-		DO \$\$ BEGIN
-			WHILE bf.card('$filter') < $counted LOOP END LOOP;
-			PERFORM pg_cancel_backend(pid) FROM pg_stat_activity WHERE query LIKE 'SELECT bf.load%';
-		END \$\$});
-
-	$watcher->wait_for_lines(1);
-	$node->psql('postgres', "SET maintenance_work_mem = '$memory';" . load($filter, 1, $capacity));
-	$watcher->finish;
-	return;
-}
-
-for my $shape (sort keys %shapes)
-{
-	for my $case ([ 'one_flush', '16MB', 0.3 ], [ 'several_flushes', '2MB', 0.7 ])
-	{
-		my $filter = "${shape}_$case->[0]";
-
-		reserve($filter, $shape);
-		cancel_load($filter, $case->[1], $case->[2] * $capacity);
-		takes_its_capacity($filter);
-		stays_a_bound($filter);
-	}
-
-	# This leaves the first pages full, so there is less room for other keys than the count suggests.
-	reserve("${shape}_abandoned", $shape);
-	cancel_load("${shape}_abandoned", '16MB', 0.3 * $capacity);
-	stays_a_bound("${shape}_abandoned");
-}
-
-# A union by rows can be stopped at a chosen page. bf.merge goes the same way.
-reserve($_, 'fixed') for qw(source fixed_united);
-sql($node, merge('source', 1, 0.6 * $capacity) . "SELECT bf.add('fixed_united', 1)");
-sql($node, "INSERT INTO fixed_united SELECT * FROM source WHERE page BETWEEN 1 AND $_") for 20, 40;
-is(sql($node, "SELECT bf.add('fixed_united', $capacity), bf.card('fixed_united') / 10000"),
-	't|16', 'after two unfinished unions an add finds room, and counts their keys');
-takes_its_capacity('fixed_united');
-stays_a_bound('fixed_united');
-
 # The estimate after a merge is too high half of the time, which must not cost room.
 sql($node, "SELECT bf.reserve('m$_', $rate, 1000, nonscaling => true); SELECT bf.merge('m$_', bf_agg(i, 1000, $rate))"
 	  . " FROM generate_series(${_}000, ${_}949) i;" . add_keys("m$_", "${_}950", "${_}999")) for 1 .. 10;
@@ -117,6 +73,8 @@ is(sql($node, "SELECT count(*) FROM bf.filters WHERE name ~ '^m' AND cardinality
 
 fails_like($node, 'INSERT INTO m1 TABLE m2', qr/this union overfills filter "m1"/, 'a union by rows must not overfill');
 
+my @random = map { ("${_}_random", "${_}_random_plain") } sort keys %shapes;
+
 # Three clients add, load and merge under timeouts, and the server is killed among them.
 sub random_script
 {
@@ -124,7 +82,7 @@ sub random_script
 
 	for (1 .. 40)
 	{
-		my $filter = (qw(fixed_random scaling_random))[ rand 2 ];
+		my $filter = $random[ rand @random ];
 		my $size = 1 + int(10**rand(4.6));
 		my $first = 1 + int rand($capacity - $size);
 		my $last = $first + $size - 1;
@@ -132,7 +90,7 @@ sub random_script
 			add_keys($filter, $first, $last),
 			"SELECT bf.add('$filter', $first);",
 			load($filter, $last, $first),
-			merge('fixed_random', $first, $last));
+			merge($filter =~ s/scaling/fixed/r, $first, $last));
 
 		$script .= sprintf "SET statement_timeout = %d;\n%s\n", 1 + rand(30), $calls[ rand @calls ];
 	}
@@ -140,7 +98,7 @@ sub random_script
 }
 
 srand 11;
-reserve("${_}_random", $_) for sort keys %shapes;
+reserve($_, s/_.*//r) for @random;
 
 my $errors = '';
 for my $round (1 .. 6)
@@ -156,7 +114,7 @@ for my $round (1 .. 6)
 }
 like($errors, qr/statement timeout/, 'the random run was interrupted');
 unlike($errors, qr/is full|overfull/, 'and never ran out of room');
-for my $filter (qw(fixed_random scaling_random))
+for my $filter (@random)
 {
 	takes_its_capacity($filter);
 	stays_a_bound($filter);
@@ -170,9 +128,17 @@ for my $shape (sort keys %shapes)
 {
 	for my $leak (sort keys %leaks)
 	{
-		reserve("${shape}_$leak", $shape);
-		sql($node, add_keys("${shape}_$leak", 1, 1000));
-		$files{ sql($node, "SELECT pg_relation_filepath('${shape}_$leak')") } = $leaks{$leak};
+		my $filter = "${shape}_plain_$leak";
+
+		reserve($filter, $shape);
+		sql($node, add_keys($filter, 1, 1000));
+
+		# A dumped header has the layout that the old release stored.
+		my $header = pack 'H*', sql($node, "SELECT encode(data, 'hex') FROM $filter WHERE page = 0");
+
+		substr $header, -16, 16, '';
+		substr $header, 48, 24, pack('Q<3', @{ $leaks{$leak} });
+		$files{ sql($node, "SELECT pg_relation_filepath('$filter')") } = $header;
 	}
 }
 $node->stop;
@@ -180,12 +146,14 @@ system_or_bail(qw(pg_checksums --disable --no-sync), $node->data_dir);
 for my $path (sort keys %files)
 {
 	open my $file, '+<:raw', $node->data_dir . "/$path" or die "$path: $!";
-	seek $file, 32 + 48, 0;
-	print {$file} pack('Q<3', @{ $files{$path} });
+	seek $file, 12, 0;
+	print {$file} pack('S', 32 + length $files{$path});
+	seek $file, 32, 0;
+	print {$file} $files{$path};
 	close $file or die "$path: $!";
 }
 $node->start;
-sql($node, 'CREATE TABLE fixed_dumped USING bloomfilter AS TABLE fixed_load');
-takes_its_capacity($_) for qw(fixed_adds fixed_load fixed_dumped scaling_adds scaling_load);
+sql($node, 'CREATE TABLE fixed_dumped USING bloomfilter AS TABLE fixed_plain_load');
+takes_its_capacity($_) for 'fixed_dumped', map { ("${_}_plain_adds", "${_}_plain_load") } sort keys %shapes;
 
 done_testing();

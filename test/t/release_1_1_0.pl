@@ -68,7 +68,13 @@ $files{transactional_vm} = "$files{transactional}_vm";
 sql($node, 'DO $$ BEGIN WHILE txid_current() < 5100 LOOP COMMIT; END LOOP; END $$');
 put_files_in_place($node, map { ("$fixtures/$_.pages" => $files{$_}) } keys %files);
 
-finds_nothing($node, changed_named_filters() . " AND name NOT LIKE '%both%'", 'the pages of named filters and of bf_keys');
+
+# In 1.1.0, bf.info counted the pages of pending keys in the size, and left those keys out of the fill.
+my $unchanged_info = "(observed -> key) - '{size_bytes,fill,current_error_rate}'::text[]";
+
+finds_nothing($node, changed_named_filters() . " AND name NOT LIKE '%both%'"
+	  . " AND NOT CASE WHEN (name, key) = ('transactional', 'info') THEN value @> ($unchanged_info) ELSE false END",
+	'the pages of named filters and of bf_keys');
 is(sql($node, "SELECT bf.get('typed') = bf_agg(i, 2000, 0.01) FROM generate_series(1, 1000) AS i"),
 	't', 'a non-scaling one has the bits of a value');
 

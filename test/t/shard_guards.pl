@@ -41,10 +41,10 @@ is( sql(
 	'following the hint puts every key where it is found');
 is( sql(
 		$node, q{
-		SELECT bool_and(bf.add(format('n_double_precision_%s_of_2', bf.shard_of(i::float8, 2)), i)
-		                AND bf.sharded_exists('n', i))
-		FROM generate_series(1, 50) AS i}),
-	't',
+		SELECT bool_and(bf.add(format('n_double_precision_%s_of_2', bf.shard_of(i::float8, 2)), i))
+		FROM generate_series(1, 50) AS i;
+		SELECT bool_and(bf.sharded_exists('n', i)) FROM generate_series(1, 50) AS i}),
+	"t\nt",
 	'a key is routed as the filter reads it');
 is(sql($node, "SELECT true = ANY (bf.madd('$_', array_agg(key))) FROM keys"), 't', "$_ takes any text key")
   for qw(part_2_of_2 a_number_2_of_2 a_text_3_of_2 a_text_02_of_2 a_text_1_of_1 a_text_2_of_2_old);

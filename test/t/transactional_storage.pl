@@ -64,7 +64,7 @@ holds_keys($_, 'seen', 20000, 'pending keys move to another tablespace, on the '
 my ($dump_status, undef, $dump_errors) = $standby->psql('postgres', qq{
 	BEGIN ISOLATION LEVEL REPEATABLE READ;
 	SELECT count(*) FROM seen;
-	\\! psql -XAtq -d "@{[ $node->connstr('postgres') ]}" -c "SELECT bf.add('seen', -5000)" -c 'VACUUM seen' -c "SELECT bf.add('seen', -5001)"
+	\\! psql -XAtq -d "@{[ $node->connstr('postgres') ]}" -c "SELECT bf.add('seen', -5000)" -c 'VACUUM (TRUNCATE false) seen' -c "SELECT bf.add('seen', -5001)"
 	DO \$\$ BEGIN WHILE NOT bf.exists('seen', -5001) LOOP PERFORM pg_sleep(0.01); END LOOP; END \$\$;
 	SELECT count(*) FROM seen});
 like($dump_errors, qr/:6: ERROR: .*as of this snapshot.*hot_standby_feedback/s, 'a dump on a standby fails rather than hold later keys');
@@ -76,7 +76,8 @@ $node->reload;
 create('flow');
 add_in_batches('flow', 1, 50000);
 cmp_ok(pending_keys('flow'), '<', 4064, 'adds fold as they go');
-is(sql($node, "SELECT pg_relation_size('flow', 'vm') / 8192"), 16, 'so the trees stay as small as they began');
+cmp_ok(sql($node, "SELECT pg_relation_size('flow') - (bf.info('flow')).size_bytes"), '<=', 32 * 8192,
+	'so their table stays small');
 
 my $old = $node->background_psql('postgres');
 
@@ -95,19 +96,19 @@ holds_keys($node, 'flow', 150000, 'and keep every key');
 
 # One large transaction, which autovacuum folds without being asked.
 create('large');
-sql($node, "SELECT bf.load('large', 'SELECT generate_series(1, 500000)')");
+sql($node, add_keys('large', 1, 500000));
 is(pending_keys('large'), 500000, 'a large transaction is pending');
 
 my $next_xid = 'SELECT pg_snapshot_xmax(pg_current_snapshot());';
 
 sql($node, add_keys('flow', 160001, 160100));
-like(sql($node, "$next_xid VACUUM flow; $next_xid"), qr/^(\d+)\n\1$/, 'VACUUM folds without a transaction ID');
+like(sql($node, "$next_xid VACUUM (TRUNCATE false) flow; $next_xid"), qr/^(\d+)\n\1$/, 'VACUUM folds without a transaction ID');
 $node->append_conf('postgresql.conf', "autovacuum = on\nautovacuum_naptime = 1");
 $node->reload;
 wait_until('autovacuum has folded it', sub { sql($node, "SELECT autovacuum_count > 0 FROM pg_stat_user_tables WHERE relname = 'large'") eq 't' && pending_keys('large') == 0 });
 holds_keys($node, 'large', 500000, 'and no key is lost');
-like(sql($node, "SELECT bf.card('large'); EXPLAIN (ANALYZE, BUFFERS) SELECT bf.card('large')"),
-	qr/Buffers: shared hit=\d\d\n/, 'the emptied pages are not read again');
+cmp_ok(sql($node, "SELECT pg_relation_size('large')::float / (bf.info('large')).size_bytes"), '<', 1.2,
+	'it gives their space back');
 
 # A subscriber hears nothing of pending keys, so they cannot stall it.
 sql($node, "SELECT pg_create_logical_replication_slot('slot', 'pgoutput'); CREATE PUBLICATION everything FOR ALL TABLES");
@@ -116,18 +117,32 @@ is( sql($node, "SELECT count(*) FROM pg_logical_slot_get_binary_changes('slot', 
 		  . " 'publication_names', 'everything') WHERE chr(get_byte(data, 0)) NOT IN ('B', 'C')"),
 	0, 'a publication of all tables sends nothing for the filter');
 
-# ANALYZE would quietly zero a damaged page of this fork. That must not pass for an empty node.
-create('damaged');
-sql($node, add_keys('damaged', 1, 500));
+# A damaged page must stay an error, whatever maintenance runs, and never pass for an empty one.
+my %damage = (zeroed => [ 0, "\0" x 8192, qr/is damaged: page 2/ ], flipped => [ 4000, 'x', qr/invalid page/ ]);
 
-my $path = $node->data_dir . '/' . sql($node, "SELECT pg_relation_filepath('damaged')") . '_vm';
+for my $filter (sort keys %damage)
+{
+	my ($offset, $bytes, $error) = @{ $damage{$filter} };
 
-$node->stop;
-open my $file, '+<:raw', $path or die "$path: $!";
-print {$file} "\0" x 8192;
-close $file or die "$path: $!";
-$node->start;
-fails_like($node, $_, qr/is damaged: page 0 of its pending keys/, 'a zeroed page is an error')
-  for count_found('damaged', 1, 500), 'TABLE damaged';
+	sql($node, "SELECT bf.create('$filter', 100);" . add_keys($filter, 1, 100));
+
+	my $path = $node->data_dir . '/' . sql($node, "SELECT pg_relation_filepath('$filter')");
+
+	$node->stop;
+	open my $file, '+<:raw', $path or die "$path: $!";
+	seek $file, 2 * 8192 + $offset, 0;
+	print {$file} $bytes;
+	close $file or die "$path: $!";
+	$node->start;
+	sql($node, "SET client_min_messages = error; ANALYZE $filter; VACUUM $filter");
+	fails_like($node, $_, $error, "a $filter page is an error") for count_found($filter, 1, 100), "TABLE $filter";
+}
+
+# The keys are nowhere that PostgreSQL takes for a visibility map.
+create('mapless');
+is( sql($node, 'CREATE EXTENSION pg_visibility;' . add_keys('mapless', 1, 500)
+		  . "SELECT FROM pg_truncate_visibility_map('mapless'); ANALYZE mapless;" . count_found('mapless', 1, 500)
+		  . "SELECT relallvisible FROM pg_class WHERE relname = 'mapless'"),
+	"500\n500\n0", 'truncating the visibility map has no effect');
 
 done_testing();

@@ -8,7 +8,6 @@
 #include "keys_index/partitioned.h"
 #include "keys_index/insert.h"
 #include "named/functions/open_cache.h"
-#include "named/layers/membership.h"
 #include "keys/keys.h"
 #include "keys/key_array.h"
 #include "report.h"
@@ -98,8 +97,7 @@ open_to_add(FunctionCallInfo fcinfo, Call *call, const BfOptions *options)
 								: bf_open_existing(name, BF_TO_ADD);
 		call->shard = bf_parse_shard_name(RelationGetRelationName(named->relation));
 	}
-	if (named->header.filter.family == BF_FAMILY_NONE)
-		bf_header_refresh(named);
+	bf_header_reread_if_changed(named);
 	bf_key_reader_set_named(&call->reader, named);
 	return named;
 }
@@ -189,22 +187,9 @@ bf_named_insert(PG_FUNCTION_ARGS)
 static inline bool
 probe_filter(Call *call, BfNamed *named, Datum key)
 {
-	BfBytes bytes;
-	BfHash hash;
-
-	/*
-	 * We check the header while the key's bits are on their way from memory, and rarely repeat.
-	 * Even a filter that never grows may get char(n) keys, which decides how a padded key is read.
-	 */
-	do
-	{
-		bf_key_reader_set_named(&call->reader, named);
-		bytes = bf_read_key_to_add(&call->reader, key);
-		hash = bf_native_hash(bytes);
-		bf_named_prefetch(named, hash);
-	} while (unlikely(bf_may_be_padded(&call->reader, bytes)) ? bf_header_reread_if_changed(named)
-															  : bf_named_is_stale(named));
-	return named->header.filter.family != BF_FAMILY_NONE && bf_named_test_one(named, hash);
+	bf_header_reread_if_changed(named);
+	bf_key_reader_set_named(&call->reader, named);
+	return bf_named_test_one(named, bf_native_hash(bf_read_key_to_add(&call->reader, key)));
 }
 
 PG_FUNCTION_INFO_V1(bf_named_exists);
@@ -244,10 +229,8 @@ bf_test_parts(const BfParts *parts, const BfHash *hashes, int count, bool *found
 {
 	if (parts->model != NULL)
 		bf_partitioned_test(parts, hashes, count, found);
-	else if (bf_may_hold_keys(&parts->each[0].named->header))
-		bf_named_test(parts->each[0].named, hashes, count, found);
 	else
-		memset(found, false, count);
+		bf_named_test(parts->each[0].named, hashes, count, found);
 }
 
 PG_FUNCTION_INFO_V1(bf_named_mexists);

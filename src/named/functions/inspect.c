@@ -77,7 +77,7 @@ typedef struct Listing
 {
 	FunctionCallInfo call;
 	Datum (*make_row)(FunctionCallInfo call, BfParts *parts);
-	Datum row;
+	NullableDatum result;
 } Listing;
 
 static void
@@ -88,7 +88,7 @@ list_filter(void *argument)
 
 	if (parts == NULL)
 		return;
-	listing->row = listing->make_row(listing->call, parts);
+	listing->result = (NullableDatum){listing->make_row(listing->call, parts), false};
 	bf_release_parts(parts);
 }
 
@@ -96,11 +96,11 @@ list_filter(void *argument)
 static Datum
 row_or_null(FunctionCallInfo fcinfo, Datum (*make_row)(FunctionCallInfo call, BfParts *parts))
 {
-	Listing listing = {fcinfo, make_row};
+	Listing listing = {fcinfo, make_row, .result.isnull = true};
 
-	if (bf_attempt(list_filter, &listing) != NULL || listing.row == 0)
+	if (bf_attempt(list_filter, &listing) != NULL || listing.result.isnull)
 		PG_RETURN_NULL();
-	return listing.row;
+	return listing.result.value;
 }
 
 PG_FUNCTION_INFO_V1(bf_named_try_info);
@@ -137,4 +137,22 @@ Datum
 bf_named_try_options(PG_FUNCTION_ARGS)
 {
 	return row_or_null(fcinfo, options_row);
+}
+
+static Datum
+reserved_capacity(FunctionCallInfo fcinfo, BfParts *parts)
+{
+	uint64 capacity = 0;
+
+	for (int i = 0; i < parts->count; i++)
+		capacity += parts->each[i].named->header.filter.capacity;
+	return Int64GetDatum((int64) capacity);
+}
+
+PG_FUNCTION_INFO_V1(bf_named_try_reserved);
+
+Datum
+bf_named_try_reserved(PG_FUNCTION_ARGS)
+{
+	return row_or_null(fcinfo, reserved_capacity);
 }

@@ -1,4 +1,4 @@
-/* bf.load: runs a query, and streams its keys into a bulk add. */
+/* bf.load and bf.reload: each runs a query, and streams its keys into a bulk add. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -8,6 +8,10 @@
 #include "named/functions/key_query.h"
 #include "named/functions/open.h"
 #include "shard/routing.h"
+#include "commands/tablecmds.h"
+#include "named/generation.h"
+#include "named/pending/adds.h"
+#include "named/pending/store.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -42,27 +46,22 @@ take_key(BfKeyQuery *query, BfBytes key)
 	bf_bulk_add(&loader->bulk, bf_native_hash(key));
 }
 
-PG_FUNCTION_INFO_V1(bf_named_load);
-
-Datum
-bf_named_load(PG_FUNCTION_ARGS)
+/* Opens the filter, loads the query that is the second argument, and returns the rows read. */
+static Datum
+load(FunctionCallInfo fcinfo, const char *function, BfNamed *(*open)(FunctionCallInfo fcinfo))
 {
-	const text *name = bf_name_argument(fcinfo);
-
+	bf_require_argument(fcinfo, 0, "name");
 	bf_require_argument(fcinfo, 1, "query");
 
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "bf.load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	BfNamed *named = bf_open_named(name, BF_TO_ADD, &bf_default_options);
+	BfNamed *named = open(fcinfo);
 	BfProgress progress = bf_progress_begin(named->relation);
-	Loader loader = {.query = {"bf.load", &progress, start_keys, take_key}, .named = named};
+	Loader loader = {.query = {function, &progress, start_keys, take_key}, .named = named};
 
 	/* A parallel query cannot take an xid once it has begun. */
-	if (named->header.traits.transactional)
-		GetCurrentTransactionId();
-	else if (RelationNeedsWAL(named->relation))
-		GetTopTransactionId();
+	GetCurrentTransactionId();
 	bf_run_key_query(&loader.query, text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	bf_bulk_finish(&loader.bulk);
 	bf_progress_end(&progress);
@@ -70,4 +69,65 @@ bf_named_load(PG_FUNCTION_ARGS)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	PG_RETURN_INT64((int64) progress.rows);
+}
+
+static BfNamed *
+open_to_load(FunctionCallInfo fcinfo)
+{
+	return bf_open_named(PG_GETARG_TEXT_PP(0), BF_TO_ADD, &bf_default_options);
+}
+
+PG_FUNCTION_INFO_V1(bf_named_load);
+
+Datum
+bf_named_load(PG_FUNCTION_ARGS)
+{
+	return load(fcinfo, "bf.load", open_to_load);
+}
+
+/*
+ * If the transaction has one snapshot, the query does not see the rows that others have committed
+ * since. It would be a silent loss to drop the keys that they added with those rows.
+ */
+static void
+check_no_keys_since_snapshot(BfNamed *named)
+{
+	BfPendingScan scan = {named};
+
+	bf_check_snapshot_sees(named, named->creator, "loaded keys into");
+	while (IsolationUsesXactSnapshot() && bf_pending_scan_next(&scan))
+		for (int i = 0; i < scan.count; i++)
+			bf_check_snapshot_sees(named, scan.entries[i].xid, "added keys to");
+}
+
+/* The lock comes before the query's snapshot, so the query sees the rows of all earlier adds. */
+static BfNamed *
+open_to_reload(FunctionCallInfo fcinfo)
+{
+	BfNamed *named =
+		bf_named_handle(bf_open_relation(bf_parse_name(PG_GETARG_TEXT_PP(0)), BF_TO_RELOAD));
+
+	CheckTableNotInUse(named->relation, "bf.reload");
+	bf_lock_writers(named, ExclusiveLock);
+	check_no_keys_since_snapshot(named);
+
+	BfHeader *header = bf_emptied_header(named->relation);
+
+	if (!PG_ARGISNULL(2) || !PG_ARGISNULL(3))
+		header->filter = bf_filter_for(&(BfOptions){
+			.capacity = PG_ARGISNULL(2) ? (int64) header->filter.capacity : PG_GETARG_INT64(2),
+			.error_rate = PG_ARGISNULL(3) ? header->filter.error_rate : PG_GETARG_FLOAT8(3),
+			.expansion = Max((int32) header->filter.expansion, 1),
+			.nonscaling = bf_is_non_scaling(header),
+			.traits = header->traits});
+	bf_generation_begin(named, header);
+	return named;
+}
+
+PG_FUNCTION_INFO_V1(bf_named_reload);
+
+Datum
+bf_named_reload(PG_FUNCTION_ARGS)
+{
+	return load(fcinfo, "bf.reload", open_to_reload);
 }

@@ -1,10 +1,11 @@
-/* bf.reserve, bf.create, bf.clear and bf.drop. */
+/* bf.reserve, bf.create, bf.alter, bf.clear and bf.drop. */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "miscadmin.h"
 #include "named/functions/open.h"
 #include "keys/keys.h"
+#include "named/generation.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 
@@ -48,7 +49,8 @@ bf_named_reserve(PG_FUNCTION_ARGS)
 						 .capacity = PG_GETARG_INT64(2),
 						 .expansion = PG_GETARG_INT32(3),
 						 .nonscaling = PG_GETARG_BOOL(4),
-						 .unlogged = PG_GETARG_BOOL(5)};
+						 .unlogged = PG_GETARG_BOOL(5),
+						 .traits = bf_default_options.traits};
 
 	create_filter(PG_GETARG_TEXT_PP(0), &options, false);
 	PG_RETURN_VOID();
@@ -73,8 +75,19 @@ set_ttl(BfOptions *options, const Interval *ttl)
 
 PG_FUNCTION_INFO_V1(bf_named_create);
 
+/* The SQL of release 1.1 names this function, and would silently ask it for a plain filter. */
 Datum
 bf_named_create(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("bf.create has changed, and this database has its earlier definition"),
+			errhint("Run ALTER EXTENSION bloomfilter UPDATE."));
+}
+
+PG_FUNCTION_INFO_V1(bf_named_create_with_options);
+
+Datum
+bf_named_create_with_options(PG_FUNCTION_ARGS)
 {
 	/* The ttl and the key type may be NULL. */
 	static const char *const required[] = {
@@ -97,6 +110,32 @@ bf_named_create(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(5))
 		options.traits.declared_family = bf_family_of_type(PG_GETARG_OID(5));
 	PG_RETURN_BOOL(create_filter(PG_GETARG_TEXT_PP(0), &options, PG_GETARG_BOOL(9)));
+}
+
+PG_FUNCTION_INFO_V1(bf_named_alter);
+
+Datum
+bf_named_alter(PG_FUNCTION_ARGS)
+{
+	const text *name = bf_name_argument(fcinfo);
+
+	bf_require_argument(fcinfo, 1, "transactional");
+
+	BfNamed *named = bf_open_existing(name, BF_TO_ALTER);
+
+	bf_lock_writers(named, ExclusiveLock);
+
+	BfTraits traits = named->header.traits;
+
+	if (traits.transactional != PG_GETARG_BOOL(1))
+	{
+		traits.transactional = PG_GETARG_BOOL(1);
+		bf_generation_begin(named, NULL);
+		bf_record_traits(named, traits);
+		bf_generation_finish(named, NULL);
+	}
+	bf_close_named(named);
+	PG_RETURN_VOID();
 }
 
 PG_FUNCTION_INFO_V1(bf_named_clear);

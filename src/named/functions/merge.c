@@ -6,33 +6,49 @@
 #include "core/stats.h"
 #include "named/functions/open.h"
 #include "shard/routing.h"
-#include "named/layers/growth.h"
+#include "named/filter.h"
+#include "named/generation.h"
 #include "named/layers/room.h"
 #include "report.h"
 #include "value/value.h"
 #include "utils/rel.h"
 
-/* The filter is new, and was made with the value's layers. */
+/* ORs a layer of the value into the generation that is being built. Returns whether it sets a bit.
+ */
+static bool
+unite_layer(BfNamed *named, const BfFilter *value, int number)
+{
+	const BfLayer *layer = &value->layers[number];
+	size_t size = bf_block_size(layer);
+	bool sets_bit = false;
+
+	for (uint64 block = 0; block < bf_block_count(layer); block++)
+		sets_bit |= bf_page_unite(named->relation, named->header.first_page[number] + block,
+								  (BfBytes){layer->data + block * size, size},
+								  named->log_later ? BF_UNITE_UNLOGGED : BF_UNITE_LOGGED);
+	return sets_bit;
+}
+
+/* The filter is new, and has the value's parameters. */
 static void
 copy_scalable_value(BfNamed *named, const BfFilter *value)
 {
-	uint64 sealed_keys = 0;
-	uint64 keys = 0;
+	BfHeader header = {.status = BF_STATUS_READY, .traits = named->header.traits, .filter = *value};
 
+	header.traits.holds_intersection = value->is_intersection;
 	for (int i = 0; i < value->layer_count; i++)
 	{
-		const BfLayer *layer = &value->layers[i];
-		size_t size = bf_block_size(layer);
-
-		for (uint64 block = 0; block < bf_block_count(layer); block++)
-			bf_page_unite(named->relation, named->header.first_page[i] + block,
-						  (BfBytes){layer->data + block * size, size}, false);
-
 		/* A value's count may be anything, but no layer has more new keys than bits set. */
-		sealed_keys += keys;
-		keys = Min(layer->count, bf_layer_set_cells(value, layer));
+		header.tally.sealed_keys += header.tally.keys;
+		header.tally.keys =
+			Min(value->layers[i].count, bf_layer_set_cells(value, &value->layers[i]));
 	}
-	bf_room_set_counts(named, sealed_keys, keys);
+	/* A layer whose count is 0 passes for empty, and so would lose its bits to the next load. */
+	header.tally.keys =
+		Max(header.tally.keys, bf_layer_set_cells(value, bf_newest_layer(value)) > 0);
+	bf_generation_begin(named, &header);
+	for (int i = 0; i < value->layer_count; i++)
+		unite_layer(named, value, i);
 }
 
 /* Runs inside ereport(), for a value whose kind a named filter cannot have. */
@@ -53,7 +69,13 @@ create_for_value(const RangeVar *name, const BfFilter *value)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot make a named filter from a %s filter", value->kind->name),
 				hint_at_conversion(value));
-	return bf_create_filter_like(name, value, (BfTraits){0}, false);
+
+	BfFilter first_layer = *value;
+
+	first_layer.layer_count = 1;
+	first_layer.family = bf_filter_is_empty(value) ? value->family : BF_FAMILY_NONE;
+	first_layer.is_intersection = false;
+	return bf_create_filter_like(name, &first_layer, bf_default_options.traits, false);
 }
 
 static void
@@ -66,14 +88,13 @@ check_mergeable(const BfNamed *named, const BfFilter *value)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot merge a %s filter into a named filter", value->kind->name),
 				hint_at_conversion(value));
-	if (named->header.traits.transactional || named->header.ttl > 0)
+	if (named->header.ttl > 0)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot merge into %s filter \"%s\"",
-					   named->header.ttl > 0 ? "expiring" : "transactional",
+				errmsg("cannot merge into expiring filter \"%s\"",
 					   RelationGetRelationName(named->relation)),
-				errdetail("A value has only bits, which can neither be rolled back nor expire."),
+				errdetail("A value has only bits, which have no age."),
 				errhint("Add the keys themselves, with bf.madd or bf.load."));
-	if (!bf_growth_of(&named->header)->has_one_layer)
+	if (!bf_is_non_scaling(&named->header))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot merge into scaling filter \"%s\"",
@@ -89,13 +110,21 @@ check_mergeable(const BfNamed *named, const BfFilter *value)
 static void
 unite_fixed_value(BfNamed *named, const BfFilter *value)
 {
+	bf_lock_writers(named, ExclusiveLock);
+	bf_header_refresh(named);
 	check_mergeable(named, value);
+	bf_generation_begin(named, NULL);
 	bf_record_family(named, value->family);
-	bf_lock_structure(named, ExclusiveLock);
-	bf_room_unite_layer(named, value->layers);
+	/* A union that sets no bit leaves the count exact. */
+	if (unite_layer(named, value, 0))
+		bf_count_union(named, bf_named_count(named));
 	if (value->is_intersection)
-		bf_record_intersection(named);
-	bf_unlock_structure(named, ExclusiveLock);
+	{
+		BfTraits traits = named->header.traits;
+
+		traits.holds_intersection = true;
+		bf_record_traits(named, traits);
+	}
 }
 
 PG_FUNCTION_INFO_V1(bf_named_merge);
@@ -123,6 +152,7 @@ bf_named_merge(PG_FUNCTION_ARGS)
 			copy_scalable_value(named, value);
 		else
 			unite_fixed_value(named, value);
+		bf_generation_finish(named, NULL);
 	}
 	bf_close_named(named);
 	PG_RETURN_VOID();

@@ -46,6 +46,10 @@ static const struct
 	[BF_TO_ADD] = {RowExclusiveLock, ACL_INSERT, "an add to a named filter",
 				   "bf.sharded_add, bf.sharded_madd or bf.sharded_load",
 				   "Insert rows into the table."},
+	[BF_TO_RELOAD] = {RowExclusiveLock, ACL_TRUNCATE, "bf.reload",
+					  "bf.sharded_clear and bf.sharded_load", "Use VACUUM or REINDEX."},
+	[BF_TO_ALTER] = {RowExclusiveLock, ACL_NO_RIGHTS, "bf.alter", "bf.alter on each shard",
+					 "It always follows the table's transactions."},
 	[BF_TO_CLEAR] = {AccessExclusiveLock, ACL_TRUNCATE, "bf.clear", "bf.sharded_clear",
 					 "Delete rows from the table, and then use REINDEX."},
 	[BF_TO_RESERVE] = {AccessShareLock, ACL_NO_RIGHTS, "bf.reserve", "another name",
@@ -214,10 +218,12 @@ before_locking(const RangeVar *name, Oid relation, Oid previous, void *argument)
 		check_privilege(indexed_table, ACL_SELECT);
 		LockRelationOid(indexed_table, AccessShareLock);
 	}
-	else if (purpose == BF_TO_DROP)
+	else if (purpose == BF_TO_DROP || purpose == BF_TO_ALTER)
 		RangeVarCallbackOwnsRelation(name, relation, previous, NULL);
 	else if (purposes[purpose].privilege != ACL_NO_RIGHTS)
 		check_privilege(relation, purposes[purpose].privilege);
+	if (purpose == BF_TO_RELOAD)
+		check_privilege(relation, ACL_INSERT);
 }
 
 Oid
@@ -280,7 +286,7 @@ open_found(const RangeVar *name, Oid id, BfPurpose purpose)
 		bf_check_usable(relation);
 		bf_check_row_security(id, name->relname);
 	}
-	if (purpose == BF_TO_ADD)
+	if (purpose == BF_TO_ADD || purpose == BF_TO_RELOAD)
 		bf_warn_if_published(relation);
 	return relation;
 }

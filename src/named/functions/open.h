@@ -12,6 +12,8 @@ typedef enum BfPurpose
 {
 	BF_TO_READ,
 	BF_TO_ADD,
+	BF_TO_RELOAD,
+	BF_TO_ALTER,
 	BF_TO_CLEAR,
 	BF_TO_RESERVE,
 	BF_TO_DROP,
@@ -22,8 +24,8 @@ void bf_define_strict_names_setting(void);
 LOCKMODE bf_lock_mode(BfPurpose purpose);
 
 /*
- * Looks up a relation of any kind, checks the privilege, and takes that lock. A missing name is an
- * error for a read or a clear. Otherwise it gives InvalidOid, unless the filter may only be hidden.
+ * Looks up a relation of any kind, checks the privilege, and takes that lock. For an add, a
+ * reservation or a drop, a missing name gives InvalidOid, unless the filter may only be hidden.
  * A bf_keys index can only be read, and then the privilege is its table's, which is locked first.
  */
 Oid bf_find_and_lock(const RangeVar *name, BfPurpose purpose);

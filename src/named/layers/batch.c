@@ -236,7 +236,7 @@ test_layer(BfBatch *batch, BfNamed *named, int layer)
 static void
 drop_found(BfBatch *batch, BfNamed *named, int layer, int64 now)
 {
-	if (batch->count == 0 || bf_layer_has_expired(&named->header, layer, now))
+	if (batch->count == 0 || !bf_layer_is_live(&named->header, layer, now))
 		return;
 	test_layer(batch, named, layer);
 
@@ -326,16 +326,16 @@ bf_batch_add(BfBatch *batch, BfNamed *named, const BfHash *hashes, int count)
 	while (walk.next_key < batch->count)
 	{
 		Group groups[BF_PAGES_PER_RECORD];
-		int count = next_groups(&walk, groups);
+		int pages = next_groups(&walk, groups);
 		BfRecord record;
 
-		for (int i = 0; i < count; i++)
+		for (int i = 0; i < pages; i++)
 			LockBuffer(groups[i].buffer, BUFFER_LOCK_EXCLUSIVE);
-		bf_record_begin(&record, named->relation, !batch->log_later);
-		for (int i = 0; i < count; i++)
+		bf_record_begin(&record, named->relation, !named->log_later);
+		for (int i = 0; i < pages; i++)
 			added += set_group(batch, &named->header, &walk, &groups[i], &record);
 		bf_record_finish(&record);
-		for (int i = 0; i < count; i++)
+		for (int i = 0; i < pages; i++)
 			leave_locked_page(named, groups[i].buffer);
 	}
 	return added;

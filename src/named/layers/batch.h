@@ -19,7 +19,6 @@ typedef struct BfBatch
 	int tested_layers;             /* this many of the oldest layers are known to lack every key */
 	BufferAccessStrategy strategy; /* for more pages than should stay in shared buffers */
 	bool sequential;               /* the kernel reads ahead by itself */
-	bool log_later;                /* the caller will log every page */
 	bool only_probes;              /* no commit will rely on the answers */
 } BfBatch;
 

@@ -53,6 +53,8 @@ static inline size_t
 bf_block_copy(const BfNamed *named, int layer, uint64 index, BufferAccessStrategy strategy,
 			  uint8 *block)
 {
+	if (named->header.placement.is_soiled && layer == named->header.current)
+		return 0;
 	return bf_page_copy_stamped(named->relation, named->header.first_page[layer] + index,
 								bf_layer_stamp(&named->header, layer), strategy, block);
 }

@@ -12,13 +12,14 @@
 #include <fcntl.h>
 #include <sys/statvfs.h>
 
-/* Up to this many pages are written as zeros, which costs less than reserving them. */
-#define SMALL_EXTENSION 8
+#define TRUNCATION_ATTEMPTS 50
+#define MICROSECONDS_BETWEEN_ATTEMPTS 5000
 
 static const PGIOAlignedBlock zeros;
 
-uint64
-bf_spare_pages(Oid tablespace)
+/* This is negative if some of the reserve is gone already. */
+static int64
+bytes_above_reserve(Oid tablespace)
 {
 	Oid actual = OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace;
 	char path[MAXPGPATH] = "base";
@@ -29,27 +30,35 @@ bf_spare_pages(Oid tablespace)
 
 	/* If this fails, so will the allocation. Some network file systems report no size at all. */
 	if (statvfs(path, &disk) != 0 || disk.f_blocks == 0)
-		return UINT64_MAX;
+		return PG_INT64_MAX;
 
 	/* Taking the last of the space would stop the server at its next WAL segment. */
 	uint64 free_bytes = (uint64) disk.f_bavail * disk.f_frsize;
 	uint64 reserve = Min((uint64) disk.f_blocks * disk.f_frsize / 8, UINT64_C(1) << 30);
 
-	return (free_bytes - Min(reserve, free_bytes)) / BLCKSZ;
+	return (int64) free_bytes - (int64) reserve;
+}
+
+uint64
+bf_spare_pages(Oid tablespace)
+{
+	int64 spare = bytes_above_reserve(tablespace);
+
+	return Max(spare, 0) / BLCKSZ;
 }
 
 void
 bf_check_free_space(Oid tablespace, const char *name, uint64 pages)
 {
-	uint64 spare = bf_spare_pages(tablespace);
+	int64 spare = bytes_above_reserve(tablespace);
 
-	if (pages > spare)
+	if ((int64) pages * BLCKSZ > spare)
 		ereport(ERROR, errcode(ERRCODE_DISK_FULL),
 				errmsg("not enough disk space for filter \"%s\": it needs %llu more bytes", name,
 					   (unsigned long long) pages * BLCKSZ),
 				errdetail("The tablespace can spare %llu bytes. Filters leave the last gigabyte "
 						  "free, or the last eighth of a smaller disk.",
-						  (unsigned long long) spare * BLCKSZ),
+						  (unsigned long long) Max(spare, 0)),
 				errhint("Free some space, or use a smaller capacity, a larger error_rate or "
 						"another tablespace."));
 }
@@ -111,18 +120,17 @@ write_zeros(Relation relation, BlockNumber page)
 }
 
 static void
-extend_from(Relation relation, BlockNumber start, BlockNumber end)
+reserve_pages(Relation relation, BlockNumber start, BlockNumber end)
 {
 	BlockNumber length = RelationGetNumberOfBlocks(relation);
 
 	start = Min(start, length);
-	if (end <= start + SMALL_EXTENSION)
+	if (end <= start + BF_SMALL_EXTENSION)
 	{
 		for (BlockNumber page = length; page < end; page++)
 			write_zeros(relation, page);
 		return;
 	}
-	bf_check_room_for_pages(relation, end);
 	while (start < end)
 	{
 		BlockNumber stop = Min((uint64) end, ((uint64) start / RELSEG_SIZE + 1) * RELSEG_SIZE);
@@ -131,39 +139,43 @@ extend_from(Relation relation, BlockNumber start, BlockNumber end)
 			write_zeros(relation, stop - 1);
 		reserve_disk(relation, start, stop);
 		start = stop;
-		/* Another session may be taking the same free space, so look again after each step. */
-		bf_check_room_for_pages(relation, end);
 	}
 }
 
 void
 bf_file_extend(Relation relation, BlockNumber end)
 {
-	extend_from(relation, end, end);
-}
-
-/* Gives a page its header, and writes an image of it to the WAL. */
-static void
-log_page(Relation relation, ForkNumber fork, BlockNumber page, size_t block_size)
-{
-	Buffer buffer = ReadBufferExtended(relation, fork, page, RBM_NORMAL, NULL);
-	BfRecord record;
-
-	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	bf_record_begin(&record, relation, true);
-	bf_record_edit(&record, buffer, block_size)->as_image = true;
-	bf_record_finish(&record);
-	UnlockReleaseBuffer(buffer);
+	if (end > (uint64) RelationGetNumberOfBlocks(relation) + BF_SMALL_EXTENSION)
+		bf_check_room_for_pages(relation, end);
+	reserve_pages(relation, end, end);
 }
 
 void
-bf_file_allocate(Relation relation, const BfHeader *header, BlockNumber first_unused)
+bf_file_allocate(Relation relation, BfExtent pages)
 {
-	BlockNumber end = bf_page_count(header);
+	BlockNumber length = RelationGetNumberOfBlocks(relation);
+	BlockNumber end = pages.first + pages.count;
 
-	extend_from(relation, first_unused, end);
+	/* A failed attempt may have left pages without any disk, so we reserve the old ones too. */
+	reserve_pages(relation, pages.first, end);
+	if (length > pages.first)
+		bf_pages_wipe(relation, MAIN_FORKNUM, pages.first, Min(length, end) - pages.first);
 	/* Recovery extends a file with zeros up to any page that it has an image of. */
-	log_page(relation, MAIN_FORKNUM, end - 1, bf_block_size(bf_newest_layer(&header->filter)));
+	if (length < end)
+		bf_pages_wipe(relation, MAIN_FORKNUM, end - 1, 1);
+}
+
+bool
+bf_try_lock_to_truncate(Relation relation)
+{
+	for (int i = 0; i < TRUNCATION_ATTEMPTS; i++)
+	{
+		if (ConditionalLockRelation(relation, AccessExclusiveLock))
+			return true;
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(MICROSECONDS_BETWEEN_ATTEMPTS);
+	}
+	return false;
 }
 
 void
@@ -198,16 +210,10 @@ bf_file_create_fork(SMgrRelation storage, ForkNumber fork, char persistence)
 }
 
 void
-bf_file_create_pending(Relation relation)
+bf_file_save_parameters(Relation relation, const BfHeader *header)
 {
-	if (!smgrexists(RelationGetSmgr(relation), BF_PENDING_FORK))
-		bf_file_create_fork(RelationGetSmgr(relation), BF_PENDING_FORK,
-							relation->rd_rel->relpersistence);
-	for (BlockNumber page = RelationGetNumberOfBlocksInFork(relation, BF_PENDING_FORK);
-		 page < BF_PENDING_ROOTS; page++)
-	{
-		smgrextend(RelationGetSmgr(relation), BF_PENDING_FORK, page, (char *) zeros.data, false);
-		/* A block of one zero byte keeps the image short. The first key gives it its full size. */
-		log_page(relation, BF_PENDING_FORK, page, 1);
-	}
+	/* After a crash, PostgreSQL replaces an unlogged relation by its init fork. */
+	if (relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED &&
+		header->filter.layer_count > 0)
+		bf_file_write_lost_header(RelationGetSmgr(relation), INIT_FORKNUM, header, true);
 }

@@ -8,12 +8,10 @@
 #include "compat.h"
 #include "named/layers/header_format.h"
 
-/* A transactional filter keeps its pending keys in this fork, which has at least this many pages.
- */
-#define BF_PENDING_FORK VISIBILITYMAP_FORKNUM
-#define BF_PENDING_ROOTS 16
+/* Up to this many pages are written as zeros, which costs less than reserving them. */
+#define BF_SMALL_EXTENSION 8
 
-/* How many pages the tablespace (0 for the database's) can spare. UINT64_MAX if that is unknown. */
+/* How many pages the tablespace (0 for the database's) can spare. It is huge if that is unknown. */
 uint64 bf_spare_pages(Oid tablespace);
 
 /* Raises unless it can spare that many. */
@@ -28,12 +26,11 @@ void bf_check_room_for_pages(Relation relation, BlockNumber end);
  */
 void bf_file_extend(Relation relation, BlockNumber end);
 
-/*
- * The same for all of a layout's pages, with one record that has standbys follow. Disk is also
- * reserved for the pages from `first_unused` on, which a failed attempt may have left without any.
- * None of those may hold a key.
- */
-void bf_file_allocate(Relation relation, const BfHeader *header, BlockNumber first_unused);
+/* Makes these pages exist and be empty, on standbys too. None of them may be in use. */
+void bf_file_allocate(Relation relation, BfExtent pages);
+
+/* Takes the relation's exclusive lock if it is free within a moment. Nobody queues behind us. */
+bool bf_try_lock_to_truncate(Relation relation);
 
 /*
  * Writes a header that holds only the parameters to a fork that no buffer holds: the init fork,
@@ -45,7 +42,7 @@ void bf_file_write_lost_header(SMgrRelation storage, ForkNumber fork, const BfHe
 /* Makes an empty fork, on standbys too if the relation is there or if this is its init fork. */
 void bf_file_create_fork(SMgrRelation storage, ForkNumber fork, char persistence);
 
-/* Makes the fork of pending keys, unless it is there already. */
-void bf_file_create_pending(Relation relation);
+/* Gives an unlogged relation the header that it is to start from after a crash. */
+void bf_file_save_parameters(Relation relation, const BfHeader *header);
 
 #endif

@@ -4,23 +4,13 @@
 
 #include <math.h>
 
-static bool
-append_scalable_layer(BfHeader *header, int64_t now, BfError *error)
-{
-	BfFilter *filter = &header->filter;
-
-	if (!bf_scalable_layer(filter, filter->layer_count, &filter->layers[filter->layer_count],
-						   error))
-		return false;
-	filter->layer_count++;
-	header->tally = (BfTally){.sealed_keys = header->tally.sealed_keys + header->tally.keys};
-	return bf_header_place(header, error);
-}
-
 /*
  * An expiring filter divides time into periods of a quarter of its ttl. A period begins with the
  * first add after the last one has ended. A layer takes keys during one period only, and expires
  * one ttl after that period's end. So a key is kept for between 1 and 1.25 times the ttl.
+ *
+ * A pending key may reach the bits long after its period is over. It still goes to a layer of that
+ * period, which becomes the current one for a moment.
  *
  * A period only ever begins later than the last. If the clock steps back, the current period just
  * lasts longer, and nothing is forgotten early.
@@ -65,38 +55,51 @@ bf_expiring_layer(const BfFilter *filter, int index, BfLayer *layer, BfError *er
 						   error);
 }
 
-static bool
-reuse_expired_layer(BfHeader *header, int64_t now, BfError *error)
+/* Returns a sealed layer that still has room for keys of the period, or else the first expired. */
+static int
+choose_expiring_layer(const BfHeader *header, int64_t period, int64_t now, bool may_resume)
 {
-	BfFilter *filter = &header->filter;
-	BfAge age = {.period = bf_period_is_over(header, now) ? now : bf_current_period(header)};
+	int count = header->filter.layer_count;
 	int index = 0;
 
-	while (index < filter->layer_count && !bf_layer_has_expired(header, index, now))
+	for (int i = 0; may_resume && i < count; i++)
+		if (i != header->current && header->ages[i].period == period &&
+			header->ages[i].keys < header->filter.layers[i].capacity)
+			return i;
+	while (index < count && !bf_layer_has_expired(header, index, now))
 		index++;
-	if (index < filter->layer_count)
-		age.stamp = header->ages[index].stamp + 1;
-	else if (bf_expiring_layer(filter, index, &filter->layers[index], error))
-		filter->layer_count++;
-	else
-		return false;
-	header->ages[header->current].keys = header->tally.keys;
-	header->ages[index] = age;
-	header->current = index;
-	header->tally = (BfTally){0};
-	return bf_header_place(header, error);
+	return index;
 }
 
-static const BfGrowth non_scaling = {.has_one_layer = true, .seals_for_good = true};
-static const BfGrowth scaling = {.open_layer = append_scalable_layer, .seals_for_good = true};
-static const BfGrowth expiring = {.open_layer = reuse_expired_layer};
-
-const BfGrowth *
-bf_growth_of(const BfHeader *header)
+bool
+bf_open_layer(BfHeader *header, int64_t period, int64_t now, bool may_resume, BfError *error)
 {
+	BfFilter *filter = &header->filter;
+	BfTally *tally = &header->tally;
+	int index = header->ttl > 0 ? choose_expiring_layer(header, period, now, may_resume)
+								: filter->layer_count;
+	bool is_new = index == filter->layer_count;
+
+	if (is_new)
+	{
+		if (!(header->ttl > 0 ? bf_expiring_layer
+							  : bf_scalable_layer)(filter, index, &filter->layers[index], error))
+			return false;
+		header->first_page[filter->layer_count++] = 0;
+	}
 	if (header->ttl > 0)
-		return &expiring;
-	return header->filter.expansion == 0 ? &non_scaling : &scaling;
+	{
+		header->ages[header->current].keys = bf_current_load(header);
+		/* The next revision is a stamp that no generation, not even an aborted one, has used. */
+		if (is_new || header->ages[index].period != period)
+			header->ages[index] = (BfAge){period, .stamp = is_new ? 0 : header->revision + 1};
+		header->current = index;
+	}
+	else
+		tally->sealed_keys += tally->keys;
+	tally->keys = header->ttl > 0 ? header->ages[index].keys : 0;
+	tally->claimed = 0;
+	return bf_header_derive(header, error);
 }
 
 uint64_t
@@ -109,7 +112,7 @@ bf_room_to_grow(const BfHeader *header, int64_t now, uint64_t wanted)
 	double most_keys = 8.0 * BF_MAX_NAMED_SIZE * capacity / (double) bf_newest_layer(filter)->bits;
 	double room = 0;
 
-	if (bf_growth_of(header)->has_one_layer)
+	if (bf_is_non_scaling(header))
 		return 0;
 	for (int i = 0; header->ttl > 0 && i < filter->layer_count; i++)
 		if (i != header->current && bf_layer_has_expired(header, i, now))

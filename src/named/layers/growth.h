@@ -4,25 +4,12 @@
 
 #include "named/layers/header_format.h"
 
-typedef struct BfGrowth
-{
-	/*
-	 * The filter keeps its one layer for good. So a probe need not check the header for new ones,
-	 * and the bits of another filter with equal parameters can be ORed into it.
-	 */
-	bool has_one_layer;
-
-	/*
-	 * Seals the current layer, and makes an empty one current. header->filter.layers has room for
-	 * one more. Only a policy without has_one_layer has this.
-	 */
-	bool (*open_layer)(BfHeader *header, int64_t now, BfError *error);
-
-	/* A layer that is sealed never takes keys again, so an add need not look in it twice. */
-	bool seals_for_good;
-} BfGrowth;
-
-const BfGrowth *bf_growth_of(const BfHeader *header);
+/*
+ * Seals the current layer, and makes one current that has room for keys of this period. If it is a
+ * new one, it has no pages yet. header->filter.layers has room for one more. An expiring filter
+ * goes back to a sealed layer only if `may_resume`.
+ */
+bool bf_open_layer(BfHeader *header, int64_t period, int64_t now, bool may_resume, BfError *error);
 
 /*
  * How many keys the layers that the filter can still open would take, as far as the limits on their

@@ -4,11 +4,11 @@
 
 #include <inttypes.h>
 
-#define PLAIN_LAYOUT 1
-#define LAYOUT_WITH_TRAITS 2
-#define FLAG_TRANSACTIONAL 1U
-#define FLAG_TYPE_MARK 2U
-#define FLAG_INTERSECTION 4U
+#define PLAIN_VERSION 1
+#define VERSION_WITH_TRAITS 2
+#define VERSION_WITH_PLACEMENT 3
+/* A dump numbers the first layer's pages from here on if the expansion is 1, and else from 1. */
+#define LONG_HEADER_PAGES 7
 /* This is far more keys than any relation can hold, and the counts can still be summed. */
 #define MAX_COUNT (UINT64_C(1) << 60)
 
@@ -21,6 +21,26 @@ enum StateOffset
 	AT_DESCRIPTION_SIZE = 12,
 	AT_FINGERPRINT = 16,
 	AT_CHECKSUM = 24,
+};
+
+enum TraitFlag
+{
+	FLAG_TRANSACTIONAL = 1,
+	FLAG_TYPE_MARK = 2,
+	FLAG_INTERSECTION = 4,
+	FLAG_KNOWS_SHARD = 8,
+	SHARD_NUMBER_SHIFT = 8, /* these two fields have 12 bits each */
+	SHARD_COUNT_SHIFT = 20,
+	SHARD_MASK = 0xfff,
+	UNUSED_FLAGS = 0xf0,
+};
+
+enum PlacementFlag
+{
+	FLAG_UNFINISHED = 1,
+	FLAG_SOILED = 2,
+	FLAG_PENDING_IN_FORK = 4,
+	FLAG_HIDDEN = 8,
 };
 
 enum TraitsOffset
@@ -46,23 +66,38 @@ bf_ttl_of(const BfTraits *traits)
 	return ttl >= BF_MIN_TTL && ttl <= BF_MAX_TTL ? (int64_t) ttl : -1;
 }
 
-static size_t
-traits_size(const BfTraits *traits)
+static uint32_t
+flags_of(const BfTraits *traits)
 {
-	bool has_traits = traits->transactional || traits->holds_intersection ||
-					  traits->declared_family != BF_FAMILY_NONE || bf_ttl_of(traits) != 0;
+	return (traits->transactional ? FLAG_TRANSACTIONAL : 0) |
+		   (traits->key_type.is_set ? FLAG_TYPE_MARK : 0) |
+		   (traits->holds_intersection ? FLAG_INTERSECTION : 0) |
+		   (traits->may_be_unmarked_shard ? 0 : FLAG_KNOWS_SHARD) |
+		   (uint32_t) traits->shard_number << SHARD_NUMBER_SHIFT |
+		   (uint32_t) traits->shard_count << SHARD_COUNT_SHIFT;
+}
 
-	if (traits->key_type.is_set)
-		return BF_TRAITS_SIZE + BF_MARK_SIZE;
-	return has_traits ? BF_TRAITS_SIZE : 0;
+static size_t
+traits_size(const BfTraits *traits, bool is_placed)
+{
+	if (!is_placed && flags_of(traits) == 0 && traits->declared_family == BF_FAMILY_NONE &&
+		bf_ttl_of(traits) == 0)
+		return 0;
+	return BF_TRAITS_SIZE + (traits->key_type.is_set ? BF_MARK_SIZE : 0);
+}
+
+static size_t
+placement_size(const BfHeader *header)
+{
+	return header->placement.is_stored
+			   ? BF_PLACEMENT_SIZE + header->filter.layer_count * sizeof(uint32_t)
+			   : 0;
 }
 
 static void
 encode_traits(const BfTraits *traits, int current, uint8_t *bytes)
 {
-	bf_store32(bytes + AT_FLAGS, (traits->transactional ? FLAG_TRANSACTIONAL : 0) |
-									 (traits->key_type.is_set ? FLAG_TYPE_MARK : 0) |
-									 (traits->holds_intersection ? FLAG_INTERSECTION : 0));
+	bf_store32(bytes + AT_FLAGS, flags_of(traits));
 	bf_store32(bytes + AT_CURRENT_LAYER, (uint32_t) current);
 	bf_store64(bytes + AT_DECLARED_FAMILY, traits->declared_family);
 	bf_store32(bytes + AT_TTL_MONTHS, (uint32_t) traits->ttl_months);
@@ -75,64 +110,56 @@ encode_traits(const BfTraits *traits, int current, uint8_t *bytes)
 	}
 }
 
-const BfLayer *
-bf_layer_of_page(const BfHeader *header, uint32_t page)
+int
+bf_layer_of_row(const BfHeader *header, uint32_t page)
 {
 	for (int i = header->filter.layer_count - 1; i >= 0; i--)
-		if (page >= header->first_page[i])
-			return page < header->first_page[i + 1] ? &header->filter.layers[i] : NULL;
-	return NULL;
+		if (page >= header->first_row[i])
+			return page < header->first_row[i + 1] ? i : -1;
+	return -1;
 }
 
 uint64_t
-bf_fingerprint(const BfHeader *header)
+bf_fingerprint_of(const BfFilter *filter, BfTraits traits)
 {
-	BfFilter first_layer = header->filter;
+	BfFilter first_layer = *filter;
 	uint8_t bytes[BF_PREFIX_SIZE + BF_LAYER_RECORD_SIZE + BF_TRAITS_SIZE + BF_MARK_SIZE];
-	BfTraits traits = header->traits;
 
+	/* Dumps of every release must agree on it, so it leaves out the traits that 2.0 added. */
 	traits.holds_intersection = false;
+	traits.shard_number = traits.shard_count = 0;
+	traits.may_be_unmarked_shard = true;
 
-	BfBytes parameters = {bytes, bf_header_size(1) + traits_size(&traits)};
+	BfBytes parameters = {bytes, bf_header_size(1) + traits_size(&traits, false)};
 
 	first_layer.layer_count = 1;
 	first_layer.form = BF_FORM_EMPTY;
 	first_layer.family = BF_FAMILY_NONE;
 	bf_encode_header(&first_layer, bytes);
 	encode_traits(&traits, 0, bytes + bf_header_size(1));
-	return bf_checksum(parameters) << 8 | bf_family_number(bf_plain_family(header->filter.family));
-}
-
-/* With an expansion of 1, a filter can have more layers than one page can describe. */
-static uint32_t
-header_pages(const BfHeader *header)
-{
-	bool needs_more = header->filter.expansion == 1 && header->ttl == 0;
-
-	return needs_more ? (BF_MAX_HEADER_SIZE - 1) / BF_MAX_BLOCK_SIZE + 1 : 1;
+	return bf_checksum(parameters) << 8 | bf_family_number(bf_plain_family(filter->family));
 }
 
 bool
-bf_header_place(BfHeader *header, BfError *error)
+bf_header_derive(BfHeader *header, BfError *error)
 {
 	const BfFilter *filter = &header->filter;
 
 	header->ttl = bf_ttl_of(&header->traits);
+	header->newest_period = header->ttl > 0 ? BF_NEVER : 0;
 	if (header->ttl == 0)
 		header->current = filter->layer_count - 1;
 
-	uint64_t page = header_pages(header);
+	uint64_t page = filter->expansion == 1 && header->ttl == 0 ? LONG_HEADER_PAGES : 1;
 
-	if (bf_header_length(header) > page * BF_MAX_BLOCK_SIZE)
-		return bf_fail(error, BF_PAST_LIMIT,
-					   "a filter of expansion %" PRIu32 " cannot have %d layers", filter->expansion,
-					   filter->layer_count);
 	for (int i = 0; i < filter->layer_count; i++)
 	{
-		header->first_page[i] = (uint32_t) page;
+		header->first_row[i] = (uint32_t) page;
 		page += bf_block_count(&filter->layers[i]);
+		if (header->ttl > 0 && header->ages[i].period > header->newest_period)
+			header->newest_period = header->ages[i].period;
 	}
-	header->first_page[filter->layer_count] = (uint32_t) page;
+	header->first_row[filter->layer_count] = (uint32_t) page;
 	return bf_check_size((double) page * BF_MAX_BLOCK_SIZE, BF_MAX_NAMED_SIZE, error);
 }
 
@@ -140,11 +167,13 @@ void
 bf_header_forget_keys(BfHeader *header)
 {
 	header->tally = (BfTally){0};
+	header->placement = (BfPlacement){0};
 	header->traits.holds_intersection = false;
 	if (header->filter.layer_count == 0)
 		return;
 	header->filter.layer_count = 1;
 	header->current = 0;
+	header->first_page[0] = 0;
 	header->ages[0] = (BfAge){.period = BF_NEVER};
 	header->filter.family = BF_FAMILY_NONE;
 	header->fingerprint = bf_fingerprint(header);
@@ -154,11 +183,12 @@ size_t
 bf_header_length(const BfHeader *header)
 {
 	int layer_count = header->filter.layer_count;
+	size_t length = BF_STATE_SIZE + placement_size(header);
 
 	if (layer_count == 0)
-		return BF_STATE_SIZE;
-	return BF_STATE_SIZE + traits_size(&header->traits) + bf_header_size(layer_count) +
-		   (header->ttl > 0 ? (size_t) layer_count * BF_AGE_SIZE : 0);
+		return length;
+	return length + traits_size(&header->traits, header->placement.is_stored) +
+		   bf_header_size(layer_count) + (header->ttl > 0 ? (size_t) layer_count * BF_AGE_SIZE : 0);
 }
 
 void
@@ -167,20 +197,62 @@ bf_tally_encode(const BfTally *tally, uint8_t *bytes)
 	bf_store64(bytes, tally->sealed_keys);
 	bf_store64(bytes + 8, tally->keys);
 	bf_store64(bytes + 16, tally->claimed);
-	bf_store64(bytes + 24, 0);
-	bf_store64(bytes + 32, tally->limit);
+	bf_store64(bytes + 24, tally->newest_folded);
+	bf_store64(bytes + 32, tally->pending);
 }
 
-BfTally
-bf_tally_decode(const uint8_t *bytes)
+void
+bf_tally_decode(const uint8_t *bytes, BfHeader *header)
 {
-	/* Release 1.0 kept a load's claim apart, and while there was one, its position after it. */
-	uint64_t load_claim = bf_load64(bytes + 24);
+	BfTally *tally = &header->tally;
 
-	return (BfTally){.sealed_keys = bf_load64(bytes),
-					 .keys = bf_load64(bytes + 8),
-					 .claimed = bf_load64(bytes + 16) + load_claim,
-					 .limit = load_claim == 0 ? bf_load64(bytes + 32) : 0};
+	*tally = (BfTally){bf_load64(bytes), bf_load64(bytes + 8), bf_load64(bytes + 16),
+					   bf_load64(bytes + 24), bf_load64(bytes + 32)};
+	if (header->placement.is_stored)
+		return;
+
+	/*
+	 * Earlier releases had other counts in the last two places. Release 1.0 kept a load's claim in
+	 * the first. Release 1.1 kept a limit in the second, to use in place of the layer's capacity.
+	 */
+	uint64_t limit = tally->newest_folded == 0 ? tally->pending : 0;
+
+	tally->claimed += tally->newest_folded;
+	tally->newest_folded = tally->pending = 0;
+	if (limit > 0 && header->filter.layer_count > 0)
+	{
+		uint64_t capacity = bf_current_layer(header)->capacity;
+
+		if (limit < capacity)
+			tally->claimed += capacity - limit;
+		else if (header->ttl == 0 && limit - capacity <= tally->keys)
+		{
+			tally->keys -= limit - capacity;
+			tally->sealed_keys += limit - capacity;
+		}
+	}
+}
+
+static void
+encode_placement(const BfHeader *header, uint8_t *bytes)
+{
+	const BfPlacement *placement = &header->placement;
+	uint32_t fields[] = {(placement->is_unfinished ? FLAG_UNFINISHED : 0) |
+							 (placement->is_hidden ? FLAG_HIDDEN : 0) |
+							 (placement->is_soiled ? FLAG_SOILED : 0) |
+							 (placement->pending_in_fork ? FLAG_PENDING_IN_FORK : 0),
+						 placement->next_page,
+						 placement->next_xid,
+						 placement->pending.first,
+						 placement->pending.count,
+						 placement->rows.first,
+						 placement->rows.count,
+						 placement->route_salt};
+
+	for (size_t at = 0; at < BF_PLACEMENT_SIZE; at += 4)
+		bf_store32(bytes + at, fields[at / 4]);
+	for (int i = 0; i < header->filter.layer_count; i++)
+		bf_store32(bytes + BF_PLACEMENT_SIZE + i * sizeof(uint32_t), header->first_page[i]);
 }
 
 void
@@ -188,21 +260,29 @@ bf_header_encode(const BfHeader *header, uint8_t *stored)
 {
 	BfBytes description = {stored + BF_STATE_SIZE, bf_header_length(header) - BF_STATE_SIZE};
 	uint8_t *next = stored + BF_STATE_SIZE;
-	bool has_traits = description.size > 0 && traits_size(&header->traits) > 0;
+	bool is_placed = header->placement.is_stored;
+	int layer_count = header->filter.layer_count;
+	size_t of_traits = layer_count > 0 ? traits_size(&header->traits, is_placed) : 0;
 
-	if (has_traits)
+	if (of_traits > 0)
 		encode_traits(&header->traits, header->ttl > 0 ? header->current : 0, next);
-	if (description.size > 0)
-		bf_encode_header(&header->filter, next + traits_size(&header->traits));
-	next += traits_size(&header->traits) + bf_header_size(header->filter.layer_count);
-	for (int i = 0; header->ttl > 0 && i < header->filter.layer_count; i++, next += BF_AGE_SIZE)
+	if (layer_count > 0)
+	{
+		bf_encode_header(&header->filter, next + of_traits);
+		next += of_traits + bf_header_size(layer_count);
+	}
+	for (int i = 0; header->ttl > 0 && i < layer_count; i++, next += BF_AGE_SIZE)
 	{
 		bf_store64(next, (uint64_t) header->ages[i].period);
 		bf_store64(next + 8, header->ages[i].keys);
 		bf_store64(next + 16, header->ages[i].stamp);
 	}
+	if (is_placed)
+		encode_placement(header, next);
 	memcpy(stored, magic, sizeof(magic));
-	bf_store16(stored + AT_VERSION, has_traits ? LAYOUT_WITH_TRAITS : PLAIN_LAYOUT);
+	bf_store16(stored + AT_VERSION, is_placed       ? VERSION_WITH_PLACEMENT
+									: of_traits > 0 ? VERSION_WITH_TRAITS
+													: PLAIN_VERSION);
 	bf_store16(stored + AT_STATUS, (uint16_t) header->status);
 	bf_store32(stored + BF_REVISION_OFFSET, header->revision);
 	bf_store32(stored + AT_DESCRIPTION_SIZE, (uint32_t) description.size);
@@ -234,27 +314,30 @@ decode_state(BfBytes stored, BfHeader *header, BfError *error)
 
 	if (stored.size < BF_STATE_SIZE || memcmp(state, magic, sizeof(magic)) != 0)
 		return bf_fail(error, BF_BAD_DATA, "the header is not that of a named filter");
-	if (bf_load16(state + AT_VERSION) != PLAIN_LAYOUT &&
-		bf_load16(state + AT_VERSION) != LAYOUT_WITH_TRAITS)
+	if (bf_load16(state + AT_VERSION) < PLAIN_VERSION ||
+		bf_load16(state + AT_VERSION) > VERSION_WITH_PLACEMENT)
 	{
 		bf_fail(error, BF_BAD_DATA, "unknown layout version %d", bf_load16(state + AT_VERSION));
 		return bf_hint(error, "If a later release of the extension wrote it, upgrade this one.");
 	}
 
 	int status = bf_load16(state + AT_STATUS);
-	BfTally tally = bf_tally_decode(state + BF_TALLY_OFFSET);
+	bool is_placed = bf_load16(state + AT_VERSION) == VERSION_WITH_PLACEMENT;
 
-	if (status < BF_STATUS_READY || status > BF_STATUS_RESTORING)
+	if ((status == BF_STATUS_MISSING && !is_placed) || status > BF_STATUS_RESTORING)
 		return bf_fail(error, BF_BAD_DATA, "unknown status %d", status);
 	if (bf_load32(state + AT_DESCRIPTION_SIZE) != stored.size - BF_STATE_SIZE)
 		return bf_fail(error, BF_BAD_DATA, "the header has the wrong length");
-	if ((tally.sealed_keys | tally.keys | tally.claimed | tally.limit) >= MAX_COUNT)
-		return bf_fail(error, BF_BAD_DATA, "a count of keys is out of range");
+	/* Release 1.0 kept a hash in the last place. */
+	for (int at = BF_TALLY_OFFSET; at < BF_TALLY_OFFSET + BF_TALLY_SIZE - (is_placed ? 0 : 8);
+		 at += 8)
+		if (bf_load64(state + at) >= MAX_COUNT)
+			return bf_fail(error, BF_BAD_DATA, "a count of keys is out of range");
 
 	header->status = (BfStatus) status;
 	header->revision = bf_load32(state + BF_REVISION_OFFSET);
 	header->fingerprint = bf_load64(state + AT_FINGERPRINT);
-	header->tally = tally;
+	header->placement = (BfPlacement){.is_stored = is_placed};
 	return true;
 }
 
@@ -273,8 +356,7 @@ is_consistent(const BfHeader *header)
 		return header->status == BF_STATUS_READY &&
 			   (header->traits.declared_family == BF_FAMILY_NONE ||
 				bf_families_match(header->traits.declared_family, filter->family));
-	return filter->layer_count == 1 &&
-		   (tally->sealed_keys | tally->keys | tally->claimed | tally->limit) == 0;
+	return filter->layer_count == 1 && (tally->sealed_keys | tally->keys | tally->claimed) == 0;
 }
 
 static bool
@@ -286,11 +368,13 @@ decode_traits(BfBytes bytes, BfHeader *header)
 	uint32_t flags = bf_load32(bytes.data + AT_FLAGS);
 	bool has_mark = (flags & FLAG_TYPE_MARK) != 0;
 
-	if ((flags & ~(FLAG_TRANSACTIONAL | FLAG_TYPE_MARK | FLAG_INTERSECTION)) != 0 ||
-		(has_mark && bytes.size < BF_TRAITS_SIZE + BF_MARK_SIZE))
+	if ((flags & UNUSED_FLAGS) != 0 || (has_mark && bytes.size < BF_TRAITS_SIZE + BF_MARK_SIZE))
 		return false;
 	header->traits = (BfTraits){.transactional = (flags & FLAG_TRANSACTIONAL) != 0,
 								.holds_intersection = (flags & FLAG_INTERSECTION) != 0,
+								.shard_number = flags >> SHARD_NUMBER_SHIFT & SHARD_MASK,
+								.shard_count = flags >> SHARD_COUNT_SHIFT,
+								.may_be_unmarked_shard = (flags & FLAG_KNOWS_SHARD) == 0,
 								.declared_family = bf_load64(bytes.data + AT_DECLARED_FAMILY),
 								.ttl_months = (int32_t) bf_load32(bytes.data + AT_TTL_MONTHS),
 								.ttl_days = (int32_t) bf_load32(bytes.data + AT_TTL_DAYS),
@@ -300,17 +384,20 @@ decode_traits(BfBytes bytes, BfHeader *header)
 											   bf_load64(bytes.data + AT_MARK_DIGEST)};
 	header->ttl = bf_ttl_of(&header->traits);
 	header->current = (int32_t) bf_load32(bytes.data + AT_CURRENT_LAYER);
-	return traits_size(&header->traits) > 0 && header->ttl >= 0 &&
+	return traits_size(&header->traits, header->placement.is_stored) > 0 && header->ttl >= 0 &&
+		   header->traits.shard_number <= header->traits.shard_count &&
+		   (header->traits.shard_number > 0) == (header->traits.shard_count > 0) &&
 		   (header->ttl > 0 || header->current == 0) &&
 		   bf_family_suits(header->traits.declared_family, false);
 }
 
-/* The ages are the end of a header whose length has been checked. */
+/* The length of the header has been checked, so the ages can be found from its end. */
 static bool
 decode_ages(BfBytes stored, BfHeader *header)
 {
 	int count = header->filter.layer_count;
-	const uint8_t *next = stored.data + stored.size - (size_t) count * BF_AGE_SIZE;
+	const uint8_t *next =
+		stored.data + stored.size - placement_size(header) - (size_t) count * BF_AGE_SIZE;
 
 	if (count > BF_MAX_EXPIRING_LAYERS || header->current < 0 || header->current >= count ||
 		header->filter.kind != &bf_scalable_kind)
@@ -327,6 +414,53 @@ decode_ages(BfBytes stored, BfHeader *header)
 	return true;
 }
 
+static void
+decode_placement(const uint8_t *bytes, BfHeader *header)
+{
+	uint32_t flags = bf_load32(bytes);
+
+	header->placement = (BfPlacement){.is_stored = true,
+									  .is_unfinished = (flags & FLAG_UNFINISHED) != 0,
+									  .is_hidden = (flags & FLAG_HIDDEN) != 0,
+									  .is_soiled = (flags & FLAG_SOILED) != 0,
+									  .pending_in_fork = (flags & FLAG_PENDING_IN_FORK) != 0,
+									  .next_page = bf_load32(bytes + 4),
+									  .next_xid = bf_load32(bytes + 8),
+									  .pending = {bf_load32(bytes + 12), bf_load32(bytes + 16)},
+									  .rows = {bf_load32(bytes + 20), bf_load32(bytes + 24)},
+									  .route_salt = bf_load32(bytes + 28)};
+	for (int i = 0; i < header->filter.layer_count; i++)
+		header->first_page[i] = bf_load32(bytes + BF_PLACEMENT_SIZE + i * sizeof(uint32_t));
+}
+
+/* Releases before 2.0 put each page where a dump numbers it. */
+static void
+imply_placement(BfHeader *header)
+{
+	for (int i = 0; i < header->filter.layer_count; i++)
+		header->first_page[i] = header->status == BF_STATUS_READY ? header->first_row[i] : 0;
+	header->placement.pending_in_fork = header->traits.transactional && bf_may_hold_keys(header);
+	if (header->status == BF_STATUS_RESTORING)
+		header->placement.rows = (BfExtent){1, BF_TO_THE_END};
+}
+
+static bool
+decode_parameters(BfBytes stored, BfBytes rest, BfHeader *header, BfError *error)
+{
+	if (bf_load16(stored.data + AT_VERSION) != PLAIN_VERSION && !decode_traits(rest, header))
+		return bf_fail(error, BF_BAD_DATA, "the header's options are not valid");
+
+	size_t of_traits = traits_size(&header->traits, header->placement.is_stored);
+
+	if (!bf_decode_header((BfBytes){rest.data + of_traits, rest.size - of_traits}, named_kind,
+						  &header->filter, error))
+		return false;
+	if (header->filter.form == BF_FORM_EMPTY || stored.size != bf_header_length(header) ||
+		(header->ttl > 0 && !decode_ages(stored, header)))
+		return bf_fail(error, BF_BAD_DATA, "the header contradicts itself");
+	return true;
+}
+
 bool
 bf_header_decode(BfBytes stored, BfHeader *header, BfError *error)
 {
@@ -337,23 +471,23 @@ bf_header_decode(BfBytes stored, BfHeader *header, BfError *error)
 
 	if (bf_checksum(rest) != bf_load64(stored.data + AT_CHECKSUM))
 		return bf_fail(error, BF_BAD_DATA, "the header's checksum does not match");
-	header->traits = (BfTraits){0};
+	header->traits = (BfTraits){.may_be_unmarked_shard = true};
 	header->ttl = 0;
-	if (bf_load16(stored.data + AT_VERSION) == LAYOUT_WITH_TRAITS && !decode_traits(rest, header))
-		return bf_fail(error, BF_BAD_DATA, "the header's options are not valid");
-	if (rest.size == 0 && header->status == BF_STATUS_RESTORING)
-	{
-		header->filter = (BfFilter){.layers = header->filter.layers};
-		return bf_header_place(header, error);
-	}
+	header->filter = (BfFilter){.layers = header->filter.layers};
 
-	BfBytes description = {rest.data + traits_size(&header->traits),
-						   rest.size - traits_size(&header->traits)};
+	/* A restore into a new table learns the parameters only from its last row. */
+	bool has_parameters = header->status == BF_STATUS_READY || header->status == BF_STATUS_LOST ||
+						  rest.size != placement_size(header);
 
-	if (!bf_decode_header(description, named_kind, &header->filter, error))
+	if ((has_parameters && !decode_parameters(stored, rest, header, error)) ||
+		!bf_header_derive(header, error))
 		return false;
-	if (header->filter.form == BF_FORM_EMPTY || stored.size != bf_header_length(header) ||
-		!is_consistent(header) || (header->ttl > 0 && !decode_ages(stored, header)))
+	bf_tally_decode(stored.data + BF_TALLY_OFFSET, header);
+	if (has_parameters && !is_consistent(header))
 		return bf_fail(error, BF_BAD_DATA, "the header contradicts itself");
-	return bf_header_place(header, error);
+	if (header->placement.is_stored)
+		decode_placement(stored.data + stored.size - placement_size(header), header);
+	else
+		imply_placement(header);
+	return true;
 }

@@ -5,7 +5,6 @@
 #include "miscadmin.h"
 #include "named/layers/batch.h"
 #include "named/layers/block.h"
-#include "named/layers/growth.h"
 #include "named/layers/room.h"
 
 /* An add works through its keys in windows of this many, each under one hold of the structure lock.
@@ -24,12 +23,12 @@ bf_probe_window(const BfNamed *named)
 }
 
 void
-bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
+bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found, bool for_add)
 {
 	int window = Min(count, bf_probe_window(named));
 	BfBatch batch = bf_batch_create(window, true);
 
-	batch.only_probes = true;
+	batch.only_probes = !for_add;
 	/* A window that could not stay in shared buffers should not push everything else out. */
 	if (bf_page_count(&named->header) > (BlockNumber) NBuffers && window > NBuffers / 4)
 		batch.strategy = GetAccessStrategy(BAS_BULKREAD);
@@ -42,16 +41,6 @@ bf_layers_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
 	}
 	FreeAccessStrategy(batch.strategy);
 	bf_batch_free(&batch);
-}
-
-bool
-bf_named_is_stale(BfNamed *named)
-{
-	const BfHeader *header = &named->header;
-	bool is_final = header->status == BF_STATUS_READY && header->filter.family != BF_FAMILY_NONE &&
-					bf_growth_of(header)->has_one_layer;
-
-	return !is_final && bf_header_reread_if_changed(named);
 }
 
 static inline BlockNumber
@@ -76,7 +65,7 @@ layer_holds(BfNamed *named, int layer, BfHash hash, int64 now)
 {
 	const BfHeader *header = &named->header;
 
-	if (bf_layer_has_expired(header, layer, now))
+	if (!bf_layer_is_live(header, layer, now))
 		return false;
 
 	bool needs_lock = bf_probes_need_lock(named);
@@ -108,21 +97,22 @@ bf_layers_test_one(BfNamed *named, BfHash hash)
 void
 bf_lock_structure_to_add(BfNamed *named)
 {
+	const BfHeader *header = &named->header;
+
 	bf_lock_structure(named, ShareLock);
-	if (likely(!bf_period_is_over(&named->header, bf_expiry_clock(named))))
+	if (likely(bf_period_of_new_keys(header, bf_expiry_clock(named)) == bf_current_period(header) &&
+			   !header->placement.is_soiled))
 		return;
 	bf_unlock_structure(named, ShareLock);
 	bf_lock_structure(named, ExclusiveLock);
-	if (bf_period_is_over(&named->header, bf_expiry_clock(named)))
-		bf_room_grow(named);
-	bf_lock_structure_unread(named, ShareLock);
-	bf_unlock_structure(named, ExclusiveLock);
-}
 
-int
-bf_layers_known_after_add(const BfNamed *named)
-{
-	return bf_growth_of(&named->header)->seals_for_good ? named->header.current : 0;
+	int64 period = bf_period_of_new_keys(header, bf_expiry_clock(named));
+
+	bf_wipe_if_soiled(named);
+	if (period != bf_current_period(header) && !bf_room_open(named, period))
+		bf_refuse_full_filter(named);
+	bf_lock(named, BF_STRUCTURE_LOCK, ShareLock);
+	bf_unlock_structure(named, ExclusiveLock);
 }
 
 void
@@ -133,14 +123,17 @@ bf_named_make_room(BfNamed *named, BfHash hash)
 		return;
 
 	/*
-	 * While we waited for the lock, others may have given back room, or added this very key. Only
-	 * the current layer is asked for it, because that is the one layer in which every caller looks
-	 * before it tries again. A caller that ignores the older ones would come back for ever.
+	 * While we waited for the lock, others may have opened a layer, given back room, or added this
+	 * very key. Only the current layer is asked for it, because that is the one layer in which
+	 * every caller looks before it tries again.
 	 */
+	uint64 reads = named->reads;
+
 	bf_lock_structure(named, ExclusiveLock);
-	if (!bf_room_suffices(named, 1) &&
-		!layer_holds(named, named->header.current, hash, bf_expiry_clock(named)))
-		bf_room_grow(named);
+	if (named->reads == reads &&
+		!layer_holds(named, named->header.current, hash, bf_expiry_clock(named)) &&
+		!bf_room_open(named, bf_period_of_new_keys(&named->header, bf_expiry_clock(named))))
+		bf_refuse_full_filter(named);
 	bf_unlock_structure(named, ExclusiveLock);
 }
 
@@ -157,15 +150,17 @@ set_one(BfNamed *named, BfHash hash, bool *is_new)
 	bf_record_begin(&record, named->relation, true);
 
 	bool found = bf_block_test(layer, bf_block_of_page(&named->header, current, buffer), hash);
-	/* This cannot deadlock, because nobody waits for a page while holding the header's lock. */
-	Buffer header_buffer = found ? InvalidBuffer : bf_room_count_key(named, &record);
 
-	*is_new = BufferIsValid(header_buffer);
-	if (*is_new)
+	/* One record both sets and counts the key, so it needs no claim. */
+	if (!found)
 	{
-		bf_block_edit_set_key(bf_block_edit(&record, buffer, &named->header, 1), layer, hash);
-		bf_record_finish(&record);
-		UnlockReleaseBuffer(header_buffer);
+		Buffer header_page = bf_tally_lock(named);
+
+		*is_new = bf_room_left(&named->header) > 0;
+		named->header.tally.keys += *is_new;
+		if (*is_new)
+			bf_block_edit_set_key(bf_block_edit(&record, buffer, &named->header, 1), layer, hash);
+		bf_tally_store(named, header_page, &record);
 	}
 	named->relied_on = Max(named->relied_on, PageGetLSN(BufferGetPage(buffer)));
 	UnlockReleaseBuffer(buffer);
@@ -197,7 +192,7 @@ keep_absent(BfNamed *named, Window *window, BfBatch *batch)
 		kept += is_absent[i];
 	}
 	window->count = kept;
-	batch->tested_layers = Max(batch->tested_layers, bf_layers_known_after_add(named));
+	batch->tested_layers = Max(batch->tested_layers, bf_layers_sealed_for_good(named));
 }
 
 /* Under the structure lock: adds as many of the window's first keys as there is room for. */
@@ -206,7 +201,7 @@ add_window(BfNamed *named, Window *window, BfBatch *batch, bool *is_new)
 {
 	/* Setting a key tests it anyway. Looking first only pays if it may save claiming room. */
 	if (window->count == 1 || bf_room_left(&named->header) < (uint64) window->count ||
-		batch->tested_layers < bf_layers_known_after_add(named))
+		batch->tested_layers < bf_layers_sealed_for_good(named))
 		keep_absent(named, window, batch);
 	if (window->count == 1)
 		window->count -= set_one(named, window->hashes[0], &is_new[window->places[0]]);
@@ -227,56 +222,32 @@ add_window(BfNamed *named, Window *window, BfBatch *batch, bool *is_new)
 	}
 }
 
-/* With a period, it stops and returns false once that is no longer the current one. */
-static bool
-add_keys(BfNamed *named, const int64 *period, const BfHash *hashes, int count, bool *is_new)
+void
+bf_layers_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
 {
-	bool is_in_period = true;
 	int window_size = Min(count, WINDOW_SIZE);
 	BfBatch batch = bf_batch_create(window_size, true);
 	Window window = {.hashes = palloc(window_size * sizeof(BfHash)),
 					 .places = palloc(window_size * sizeof(int))};
 
-	/* A key's older layer may seem alive if the clock has stepped back, but it expires sooner. */
-	int ignored_layers = period != NULL && named->header.ttl > 0 ? BF_MAX_LAYERS : 0;
-
 	memset(is_new, false, count);
-	for (int next = 0; is_in_period && (next < count || window.count > 0);)
+	for (int next = 0; next < count || window.count > 0;)
 	{
 		if (window.count > 0)
 			bf_named_make_room(named, window.hashes[0]);
 		else
-			for (batch.tested_layers = ignored_layers; next < count && window.count < window_size;
-				 next++)
+			for (batch.tested_layers = 0; next < count && window.count < window_size; next++)
 			{
 				window.hashes[window.count] = hashes[next];
 				window.places[window.count++] = next;
 			}
 		CHECK_FOR_INTERRUPTS();
-		if (period == NULL)
-			bf_lock_structure_to_add(named);
-		else
-			bf_lock_structure(named, ShareLock);
-		is_in_period = period == NULL || *period == bf_current_period(&named->header);
-		if (is_in_period)
-			add_window(named, &window, &batch, is_new);
+		bf_lock_structure_to_add(named);
+		add_window(named, &window, &batch, is_new);
 		bf_unlock_structure(named, ShareLock);
 	}
 	bf_commit_after(named->relation, named->relied_on);
 	bf_batch_free(&batch);
 	pfree(window.hashes);
 	pfree(window.places);
-	return is_in_period;
-}
-
-void
-bf_layers_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
-{
-	add_keys(named, NULL, hashes, count, is_new);
-}
-
-bool
-bf_layers_add_in_period(BfNamed *named, int64 period, const BfHash *hashes, int count, bool *is_new)
-{
-	return add_keys(named, &period, hashes, count, is_new);
 }

@@ -2,38 +2,35 @@
 
 #include "named/layers/room.h"
 
+#include <math.h>
+
 #include "core/bits.h"
-#include "core/layout/census.h"
 #include "core/layout/sizing.h"
 #include "core/stats.h"
 #include "named/layers/block.h"
-#include "named/layers/files.h"
 #include "named/layers/growth.h"
 #include "value/adder.h"
 
-/*
- * Adds wait while abandoned claims are checked, so that reads at most this many pages of a layer.
- * They give its number of keys to within 0.03%.
- */
+/* Adds wait while old claims are checked, so that reads at most this many pages of a layer. */
 #define SAMPLED_PAGES 4096
+/* An estimate is allowed this many standard deviations, which chance exceeds once in three million.
+ */
+#define DEVIATIONS 5
 
-/* Locks the header page, and reads its counts into named->header.tally. */
-static Buffer
-lock_tally(BfNamed *named)
+Buffer
+bf_tally_lock(BfNamed *named)
 {
-	Buffer header_buffer = bf_page_pin(named->relation, BF_HEADER_PAGE, NULL);
+	Buffer buffer = bf_page_pin(named->relation, named->header_page, NULL);
 
-	LockBuffer(header_buffer, BUFFER_LOCK_EXCLUSIVE);
-	named->header.tally =
-		bf_tally_decode(bf_page_block(BufferGetPage(header_buffer)) + BF_TALLY_OFFSET);
-	return header_buffer;
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	bf_tally_decode(bf_page_block(BufferGetPage(buffer)) + BF_TALLY_OFFSET, &named->header);
+	return buffer;
 }
 
-/* Puts the bytes of named->header.tally that have changed, if any, into the record. */
-static void
-edit_tally(BfNamed *named, Buffer header_buffer, BfRecord *record)
+void
+bf_tally_store(BfNamed *named, Buffer header_page, BfRecord *record)
 {
-	Page page = BufferGetPage(header_buffer);
+	Page page = BufferGetPage(header_page);
 	const uint8 *stored = bf_page_block(page) + BF_TALLY_OFFSET;
 	uint8 tally[BF_TALLY_SIZE];
 	int start = 0;
@@ -45,122 +42,130 @@ edit_tally(BfNamed *named, Buffer header_buffer, BfRecord *record)
 	while (start < end && tally[end - 1] == stored[end - 1])
 		end--;
 	if (start < end)
-		bf_edit_write(bf_record_edit(record, header_buffer, bf_page_block_size(page)),
+		bf_edit_write(bf_record_edit(record, header_page, bf_page_block_size(page)),
 					  BF_TALLY_OFFSET + start, tally + start, end - start);
+
+	XLogRecPtr written = bf_record_finish(record);
+
+	named->relied_on = Max(named->relied_on, written);
+	UnlockReleaseBuffer(header_page);
 }
 
-/* Stores named->header.tally and unlocks the page. The commit will wait for it, as for bits. */
-static void
-store_tally(BfNamed *named, Buffer header_buffer)
+void
+bf_tally_store_alone(BfNamed *named, Buffer header_page)
 {
 	BfRecord record;
 
 	bf_record_begin(&record, named->relation, true);
-	edit_tally(named, header_buffer, &record);
-
-	XLogRecPtr written = bf_record_finish(&record);
-
-	UnlockReleaseBuffer(header_buffer);
-	bf_commit_after(named->relation, written);
+	bf_tally_store(named, header_page, &record);
 }
 
 uint64
 bf_room_claim(BfNamed *named, uint64 wanted)
 {
-	Buffer header_buffer = lock_tally(named);
+	Buffer header_page = bf_tally_lock(named);
 	uint64 granted = Min(wanted, bf_room_left(&named->header));
 
 	named->header.tally.claimed += granted;
-	store_tally(named, header_buffer);
+	bf_tally_store_alone(named, header_page);
 	return granted;
 }
 
 void
 bf_room_settle(BfNamed *named, uint64 claimed, uint64 added)
 {
-	Buffer header_buffer = lock_tally(named);
+	Buffer header_page = bf_tally_lock(named);
 
 	named->header.tally.claimed -= claimed;
 	named->header.tally.keys += added;
-	store_tally(named, header_buffer);
+	bf_tally_store_alone(named, header_page);
 }
 
-Buffer
-bf_room_count_key(BfNamed *named, BfRecord *record)
+/* What the bits of the current layer say about its keys. */
+typedef struct Census
 {
-	Buffer header_buffer = lock_tally(named);
+	double set_bits;
+	double keys;
+	double load;  /* how many evenly spread keys would give its error rate */
+	double noise; /* by how much either may be too high */
+} Census;
 
-	if (bf_room_left(&named->header) == 0)
-	{
-		UnlockReleaseBuffer(header_buffer);
-		return InvalidBuffer;
-	}
-	named->header.tally.keys++;
-	edit_tally(named, header_buffer, record);
-	return header_buffer;
-}
-
-/*
- * Counts the bits on up to `most_pages` evenly spaced pages of the current layer. Given the array
- * of an equal layer, it counts those that the union of the two would have.
- */
-static BfCensusResult
-take_census(BfNamed *named, uint64 most_pages, const uint8 *other)
+static Census
+take_census(BfNamed *named, uint64 most_pages)
 {
-	const BfHeader *header = &named->header;
-	BfCensus census = {.layer = bf_current_layer(header)};
-	uint64 pages = bf_block_count(census.layer);
+	const BfLayer *layer = bf_current_layer(&named->header);
+	uint64 pages = bf_block_count(layer);
 	uint64 samples = Min(pages, most_pages);
-	size_t size = bf_block_size(census.layer);
+	double bits = (double) layer->bits;
+	double fill = 0;
+	double rate = 0;
 
 	for (uint64 i = 0; i < samples; i++)
 	{
-		uint64 index = i * pages / samples;
-		uint8 block[BF_PAGE_CAPACITY] = {0};
+		uint8 block[BF_PAGE_CAPACITY];
+		size_t size = bf_block_copy(named, named->header.current, i * pages / samples, NULL, block);
+		double own_fill = (double) bf_bits_count(block, size) * (double) pages / bits;
 
-		bf_block_copy(named, header->current, index, NULL, block);
-		if (other != NULL)
-			bf_bits_or(block, other + index * size, size);
-		bf_census_add_block(&census, bf_bits_count(block, size));
+		fill += own_fill / (double) samples;
+		rate += pow(own_fill, layer->hashes) / (double) samples;
 	}
-	return bf_census_result(&census);
+
+	/* Keys share bits by chance. Whang, Vander-Zanden and Taylor give the variance. */
+	double hits = (double) layer->capacity * layer->hashes / bits;
+
+	return (Census){round(fill * bits), round(bf_estimate_keys(layer, round(fill * bits))),
+					bf_estimate_keys(layer, pow(rate, 1.0 / layer->hashes) * bits),
+					floor(DEVIATIONS * sqrt(bits * (expm1(hits) - hits)) / layer->hashes)};
 }
 
 /*
- * Replaces the abandoned claims by what a census has found.
- *
- * The counted keys are certainly there, so the layer can have at most the room that they leave. The
- * census may find less. The difference stays claimed, and is checked again when the rest is used
- * up. By then it may be free, because repeating an interrupted load evens the pages out.
+ * Releases before 2.0 claimed room for a whole load or merge, and left the claim if that was cut
+ * short. Under the exclusive lock a claim belongs to nobody, so it need only cover the bits.
  */
-static void
-apply_census(BfNamed *named, BfCensusResult census)
+void
+bf_shrink_old_claims(BfNamed *named)
 {
-	Buffer header_buffer = lock_tally(named);
-	BfTally *tally = &named->header.tally;
-	uint64 limit = bf_current_limit(&named->header);
-	uint64 possible_room = census.room > 0 && limit > tally->keys ? limit - tally->keys : 0;
+	if (named->header.tally.claimed == 0)
+		return;
 
-	tally->keys = Max(tally->keys, census.keys);
-	tally->limit = tally->keys + possible_room;
-	tally->claimed = possible_room - Min(census.room, possible_room);
-	store_tally(named, header_buffer);
+	Census census = take_census(named, SAMPLED_PAGES);
+	Buffer header_page = bf_tally_lock(named);
+	BfTally *tally = &named->header.tally;
+	double uncounted = census.load - census.noise - (double) tally->keys;
+
+	tally->claimed = (uint64) Min((double) tally->claimed, Max(uncounted, 0));
+	bf_tally_store_alone(named, header_page);
 }
 
 bool
-bf_room_suffices(BfNamed *named, uint64 wanted)
+bf_room_open(BfNamed *named, int64 period)
 {
-	const BfTally *tally = &named->header.tally;
+	BfHeader *header = &named->header;
+	BfError error;
 
-	if (bf_room_left(&named->header) < wanted && tally->claimed > 0)
+	bf_wipe_if_soiled(named);
+	if (bf_current_period(header) == period)
 	{
-		BfCensusResult census = take_census(named, SAMPLED_PAGES, NULL);
-
-		/* Only a claim can have brought keys that were not counted. */
-		census.keys = Min(census.keys, tally->keys + tally->claimed);
-		apply_census(named, census);
+		if (bf_room_left(header) == 0)
+			bf_shrink_old_claims(named);
+		if (bf_room_left(header) > 0 || bf_is_non_scaling(header))
+			return bf_room_left(header) > 0;
 	}
-	return bf_room_left(&named->header) >= wanted;
+
+	/* Until the layer is on disk, an error must not leave a header that passes for current. */
+	header->status = BF_STATUS_MISSING;
+	bf_named_reserve_layers(named, header->filter.layer_count + 1);
+	/* A generation that is being built shares its sealed layers with the one before it. */
+	if (!bf_open_layer(header, period, bf_expiry_clock(named), !named->builds, &error))
+	{
+		bf_header_refresh(named);
+		return false;
+	}
+	if (header->first_page[header->current] == 0)
+		bf_allocate_layer(named, header->current);
+	header->status = BF_STATUS_READY;
+	bf_header_write(named);
+	return true;
 }
 
 void
@@ -169,130 +174,64 @@ bf_refuse_full_filter(const BfNamed *named)
 	const BfFilter *filter = &named->header.filter;
 	const char *name = RelationGetRelationName(named->relation);
 
-	if (bf_growth_of(&named->header)->has_one_layer)
+	if (bf_is_non_scaling(&named->header))
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("non-scaling filter \"%s\" is full", name),
 				errdetail("Its capacity is %llu keys.", (unsigned long long) filter->capacity),
-				errhint("Reserve a larger filter, or a scaling one."));
-	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg("filter \"%s\" cannot grow enough to take these keys", name),
-			errdetail("With a capacity of %llu and an expansion of %u, it would need more layers, "
-					  "or larger ones, than a filter can have.",
-					  (unsigned long long) filter->capacity, filter->expansion),
-			errhint("Create a filter with a larger capacity and an expansion of 2."));
+				errhint("Give it a larger capacity with bf.reload, or use a scaling filter."));
+	ereport(
+		ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		errmsg("filter \"%s\" cannot grow enough to take these keys", name),
+		errdetail("With a capacity of %llu and an expansion of %u, it would need more layers, "
+				  "or larger ones, than a filter can have.",
+				  (unsigned long long) filter->capacity, filter->expansion),
+		errhint(
+			"Give it a larger capacity with bf.reload, or use a filter with an expansion of 2."));
 }
 
 void
-bf_room_grow(BfNamed *named)
-{
-	BfHeader *header = &named->header;
-	const BfGrowth *growth = bf_growth_of(header);
-	BlockNumber old_end = bf_page_count(header);
-	BfError error;
-
-	if (growth->has_one_layer)
-		bf_refuse_full_filter(named);
-
-	/* Until the layer is on disk, an error must not leave a layout that passes for current. */
-	header->status = BF_STATUS_MISSING;
-	bf_named_reserve_layers(named, header->filter.layer_count + 1);
-	if (!growth->open_layer(header, bf_expiry_clock(named), &error))
-		bf_refuse_full_filter(named);
-	if (bf_page_count(header) > old_end)
-	{
-		bf_check_room_for_pages(named->relation, bf_page_count(header));
-		bf_file_allocate(named->relation, header, old_end);
-	}
-	header->status = BF_STATUS_READY;
-	bf_header_write(named);
-}
-
-void
-bf_room_unite_block(BfNamed *named, BlockNumber page, BfBytes block)
-{
-	/* A union that sets no bit must leave the count exact. */
-	if (!bf_page_unite(named->relation, page, block, true))
-		return;
-
-	/* Nobody knows how many keys a union brings, so it claims the whole layer. */
-	Buffer header_buffer = lock_tally(named);
-
-	named->header.tally.claimed = bf_current_limit(&named->header);
-	store_tally(named, header_buffer);
-	bf_page_unite(named->relation, page, block, false);
-}
-
-static bool
-is_overfull(const BfNamed *named, BfCensusResult census)
-{
-	return !bf_allow_overfull && bf_layer_is_overfull(named->header.filter.layers, census.set_bits);
-}
-
-static void
-refuse_overfull(const BfNamed *named, BfCensusResult census)
+bf_count_union(BfNamed *named, uint64 keys_before)
 {
 	const BfLayer *layer = named->header.filter.layers;
+	Census census = take_census(named, BF_MAX_PAGES);
 
-	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg("this union overfills filter \"%s\": it gives an error rate of about %.2g, not "
-				   "the %g asked for",
-				   RelationGetRelationName(named->relation),
-				   bf_lanes_rate(layer, (double) census.keys), layer->error_rate),
-			errdetail("Its capacity is %llu keys.", (unsigned long long) layer->capacity),
-			errhint("Add the keys to a larger or a scaling filter with bf.load. If you only count "
-					"keys, set bloomfilter.allow_overfull = on."));
+	if (!bf_allow_overfull && bf_layer_is_overfull(layer, (uint64) census.set_bits))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("this union overfills filter \"%s\": it gives an error rate of about %.2g, "
+					   "not the %g asked for",
+					   RelationGetRelationName(named->relation), bf_lanes_rate(layer, census.keys),
+					   layer->error_rate),
+				errdetail("Its capacity is %llu keys.", (unsigned long long) layer->capacity),
+				errhint("Add the keys to a larger or a scaling filter with bf.load. If you only "
+						"count keys, set bloomfilter.allow_overfull = on."));
+	bf_lock_structure(named, ShareLock);
+
+	Buffer header_page = bf_tally_lock(named);
+	BfTally *tally = &named->header.tally;
+	uint64 keys = Max(Max(keys_before, (uint64) census.keys), 1);
+
+	/* A filter within its capacity must not be full by chance, so the noise takes no room. */
+	tally->sealed_keys = Min((uint64) census.noise, keys - 1);
+	tally->keys = keys - tally->sealed_keys;
+	tally->claimed = 0;
+	bf_tally_store_alone(named, header_page);
+	bf_unlock_structure(named, ShareLock);
 }
 
 void
-bf_room_finish_union(BfNamed *named)
+bf_room_catch_up(BfHeader *copied, const BfNamed *named)
 {
-	if (named->header.tally.claimed == 0)
-		return;
+	const BfHeader *now = &named->header;
+	int layer = copied->current;
+	uint64 load = now->current == layer ? bf_current_load(now)
+				  : now->ttl > 0        ? now->ages[layer].keys
+										: bf_current_layer(copied)->capacity;
 
-	BfCensusResult census = take_census(named, BF_MAX_PAGES, NULL);
-
-	apply_census(named, census);
-	if (is_overfull(named, census))
-		refuse_overfull(named, census);
-}
-
-void
-bf_room_unite_layer(BfNamed *named, const BfLayer *other)
-{
-	size_t size = bf_block_size(other);
-	BfCensusResult united = take_census(named, BF_MAX_PAGES, other->data);
-
-	/* Bits cannot be taken back, so we judge the union before we set any. */
-	if (is_overfull(named, united) &&
-		united.set_bits > take_census(named, BF_MAX_PAGES, NULL).set_bits)
-		refuse_overfull(named, united);
-	for (uint64 block = 0; block < bf_block_count(other); block++)
-		bf_room_unite_block(named, named->header.first_page[0] + block,
-							(BfBytes){other->data + block * size, size});
-	if (named->header.tally.claimed > 0)
-		apply_census(named, united);
-}
-
-void
-bf_room_set_counts(BfNamed *named, uint64 sealed_keys, uint64 keys)
-{
-	Buffer header_buffer = lock_tally(named);
-
-	named->header.tally = (BfTally){.sealed_keys = sealed_keys, .keys = keys};
-	store_tally(named, header_buffer);
-}
-
-void
-bf_room_catch_up(BfNamed *named)
-{
-	BfHeader *header = &named->header;
-	BfNamed *now = bf_named_handle(named->relation);
-
-	bf_header_refresh(now);
-	if (now->header.revision == header->revision)
-		header->tally = now->header.tally;
-	else
-		header->tally = (BfTally){.sealed_keys = header->tally.sealed_keys,
-								  .keys = bf_current_layer(header)->capacity};
-	bf_named_free(now);
+	/* Keys that were pending when the copy began are counted as such, so they only take room. */
+	if (!copied->traits.transactional)
+		copied->tally.keys = now->current == layer ? now->tally.keys : load;
+	copied->tally.claimed = Max(load, copied->tally.keys) - copied->tally.keys;
+	for (int i = 0; now->ttl > 0 && i < copied->filter.layer_count; i++)
+		if (now->ages[i].period == copied->ages[i].period)
+			copied->ages[i].keys = i == now->current ? bf_current_load(now) : now->ages[i].keys;
 }

@@ -1,226 +1,321 @@
+/*
+ * An add looks for its keys in the bits, and makes entries for the others, bucket by bucket.
+ *
+ * Every call goes through its keys in the order of their routes, and waits at the first that
+ * another transaction holds. So two transactions of one call each cannot deadlock.
+ */
 #include "postgres.h"
 
 #include "named/pending/adds.h"
 
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "named/layers/growth.h"
 #include "named/layers/membership.h"
 #include "named/layers/room.h"
 #include "named/pending/fold.h"
+#include "pgstat.h"
 #include "utils/snapmgr.h"
 
-/* The pending keys of a filter that has room for this many would fill a terabyte first. */
-#define AMPLE_ROOM (UINT64_C(1) << 35)
-
-static void *
-allocate(size_t count, size_t size)
+/* What keeps the keys of a bucket from being added. It is dealt with once all locks are released.
+ */
+typedef enum Obstacle
 {
-	return MemoryContextAllocHuge(CurrentMemoryContext, count * size);
-}
+	NO_OBSTACLE,
+	UNFIT_TABLE,
+	NO_XID_YET,
+	OTHER_TRANSACTION,
+	FULL_BUCKET,
+	FULL_FILTER,
+} Obstacle;
 
-static BfPendingKey *
-keys_of(const BfHash *hashes, int count)
+typedef struct Add
 {
-	BfPendingKey *keys = allocate(count, sizeof(BfPendingKey));
+	BfNamed *named;
+	bool *is_new;
+	int added;
+	TransactionId blocker; /* the other transaction */
 
-	for (int i = 0; i < count; i++)
-		keys[i] = (BfPendingKey){hashes[i], .place = i};
-	return keys;
-}
+	/* While these two are as they were when the bits were tested, no key has been folded since. */
+	uint64 reads;
+	uint64 keys;
+} Add;
 
 void
-bf_transactional_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
+bf_check_snapshot_sees(const BfNamed *named, TransactionId committed, const char *what)
 {
-	BfPendingKey *keys = keys_of(hashes, count);
-
-	bf_pending_sort(keys, count);
-	bf_pending_find(named, keys, count);
-
-	/* A key that was folded before that search may be in a layer that we have not heard of. */
-	bf_named_is_stale(named);
-	if (count == 1)
-		found[0] = bf_layers_test_one(named, hashes[0]);
-	else
-		bf_layers_test(named, hashes, count, found);
-	for (int i = 0; i < count; i++)
-		found[keys[i].place] |= keys[i].is_present;
-	pfree(keys);
+	if (IsolationUsesXactSnapshot() && !named->reads_committed &&
+		TransactionIdIsNormal(committed) && !TransactionIdIsCurrentTransactionId(committed) &&
+		XidInMVCCSnapshot(committed, GetTransactionSnapshot()))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"),
+				errdetail("Another transaction has %s filter \"%s\".", what,
+						  RelationGetRelationName(named->relation)));
 }
 
-static uint64
-count_pending(BfNamed *named, Snapshot snapshot, bool only_if_not_in_bits)
-{
-	BfPendingScan scan = {named, snapshot};
-	uint64 count = 0;
-
-	while (bf_pending_scan_next(&scan))
-	{
-		count += scan.count;
-		for (int i = 0; i < scan.count && only_if_not_in_bits; i++)
-			count -= bf_layers_test_one(named, scan.entries[i].hash);
-	}
-	return count;
-}
-
-uint64
-bf_count_pending(BfNamed *named)
-{
-	return count_pending(named, SnapshotSelf, true);
-}
-
-static uint64
-room_in_file(const BfNamed *named)
-{
-	return (uint64) RelationGetNumberOfBlocksInFork(named->relation, BF_PENDING_FORK) *
-		   BF_NODE_ENTRIES;
-}
-
-uint64
-bf_estimate_pending(BfNamed *named)
-{
-	const uint64 room_in_roots = (uint64) BF_PENDING_ROOTS * BF_NODE_ENTRIES;
-	BfPendingScan scan = {named, SnapshotAny};
-	uint64 count = 0;
-
-	while (count <= room_in_roots && bf_pending_scan_next(&scan))
-		count += scan.count;
-	/* If there are more, we take the whole file to be half full. */
-	return count <= room_in_roots ? count : Max(count, room_in_file(named) / 2);
-}
-
-static bool
-has_room_for(BfNamed *named, uint64 keys)
-{
-	uint64 room = bf_room_left(&named->header);
-
-	return keys <= room ||
-		   keys <= room + bf_room_to_grow(&named->header, bf_expiry_clock(named), keys);
-}
-
-/*
- * A key that has committed cannot be refused when it is folded, so a filter that could never fold
- * its pending keys must refuse them now. We count after adding, so that of two sessions at least
- * one sees the keys of both. The error then rolls ours back.
- */
-static void
-check_room(BfNamed *named)
-{
-	/* Asking for the file's length costs a system call, which the usual filter can do without. */
-	if (bf_room_to_grow(&named->header, bf_expiry_clock(named), AMPLE_ROOM) >= AMPLE_ROOM)
-		return;
-
-	uint64 most_pending = room_in_file(named);
-
-	bf_header_refresh(named);
-	if (has_room_for(named, most_pending))
-		return;
-
-	/* A key that is folded during this count is then in the header's, or in its claims. */
-	most_pending = count_pending(named, SnapshotAny, false);
-	bf_header_refresh(named);
-	if (has_room_for(named, most_pending))
-		return;
-
-	/* The filter is nearly full, so stop all folding and count exactly. */
-	bf_lock_structure(named, ExclusiveLock);
-
-	uint64 pending = count_pending(named, SnapshotAny, true);
-
-	if (!bf_room_suffices(named, pending) && !has_room_for(named, pending))
-		bf_refuse_full_filter(named);
-	bf_unlock_structure(named, ExclusiveLock);
-}
-
-/* Keeps, in order, only the keys that the bits lack. Returns how many they are. */
+/* Copies the keys that have no entry to `fresh`, and returns how many. It may note a blocker. */
 static int
-keep_absent(BfNamed *named, BfPendingKey *keys, int count)
+keep_fresh(Add *add, const BfBucket *bucket, const BfEntry *keys, int count, BfEntry *fresh)
 {
-	if (count == 0)
-		return 0;
+	BfNamed *named = add->named;
+	int64 now = bf_expiry_clock(named);
+	TransactionId xid = GetCurrentTransactionIdIfAny();
+	int kept = 0;
 
-	BfHash *hashes = allocate(count, sizeof(BfHash));
-	bool *found = allocate(count, sizeof(bool));
+	for (const BfEntry *key = keys; key < keys + count; key++)
+	{
+		bool is_present = false;
+
+		for (int at = -1; (at = bf_bucket_find(bucket, key, at)) >= 0;)
+		{
+			BfXidOutcome outcome = bf_period_has_expired(&named->header, bucket->periods[at], now)
+									   ? BF_XID_ABORTED
+									   : bf_xid_outcome(named, bucket->xids[at]);
+
+			if (outcome == BF_XID_RUNNING)
+				add->blocker = bucket->xids[at];
+			else if (outcome == BF_XID_COMMITTED)
+				bf_check_snapshot_sees(named, bucket->xids[at], "added the same key to");
+			is_present |= outcome != BF_XID_ABORTED;
+		}
+		if (!is_present)
+			fresh[kept++] =
+				(BfEntry){key->hash, key->route, named->header.newest_period, xid, key->place};
+	}
+	return kept;
+}
+
+/* Tests the bits again, and keeps the keys that they still lack. */
+static int
+keep_unfolded(BfNamed *named, BfEntry *keys, int count)
+{
+	BfHash hashes[BF_BUCKET_ENTRIES];
+	bool found[BF_BUCKET_ENTRIES];
 	int kept = 0;
 
 	for (int i = 0; i < count; i++)
 		hashes[i] = keys[i].hash;
-	bf_header_refresh(named);
-	bf_layers_test(named, hashes, count, found);
+	bf_layers_test(named, hashes, count, found, true);
 	for (int i = 0; i < count; i++)
 		if (!found[i])
 			keys[kept++] = keys[i];
-	pfree(found);
-	pfree(hashes);
 	return kept;
 }
 
-/* Sorts the keys, and keeps only the first of equal ones. */
-static int
-keep_distinct(BfPendingKey *keys, int count)
+/* A key that has committed cannot be refused when it is folded, so that must be possible. */
+static bool
+has_room_for(const BfNamed *named, uint64 count)
 {
-	int kept = 0;
+	const BfHeader *header = &named->header;
+	uint64 keys = count + (bf_is_non_scaling(header) ? 0 : header->tally.pending);
+	uint64 room = bf_room_left(header);
 
-	bf_pending_sort(keys, count);
+	return keys <= room || keys <= room + bf_room_to_grow(header, bf_expiry_clock(named), keys);
+}
+
+/* Appends keys that have no entry to their locked bucket. */
+static Obstacle
+append_fresh(Add *add, Buffer buffer, BfEntry *fresh, int count)
+{
+	BfNamed *named = add->named;
+
+	if (!TransactionIdIsValid(fresh[0].xid))
+		return NO_XID_YET;
+	if (bf_bucket_of(buffer)->count + count > BF_BUCKET_ENTRIES)
+		return FULL_BUCKET;
+
+	Buffer header_page = bf_tally_lock(named);
+
+	/* A key may have been folded after we tested the bits, and before we searched the bucket. */
+	if (named->reads != add->reads || named->header.tally.keys != add->keys)
+	{
+		UnlockReleaseBuffer(header_page);
+		count = keep_unfolded(named, fresh, count);
+		header_page = bf_tally_lock(named);
+	}
+	if (count == 0 || !has_room_for(named, count))
+	{
+		UnlockReleaseBuffer(header_page);
+		return count == 0 ? NO_OBSTACLE : FULL_FILTER;
+	}
+	bf_bucket_append(named, buffer, header_page, fresh, count);
 	for (int i = 0; i < count; i++)
-		if (kept == 0 || !bf_same_hash(keys[i].hash, keys[kept - 1].hash))
-			keys[kept++] = keys[i];
-	return kept;
+		add->is_new[fresh[i].place] = true;
+	add->added += count;
+	return NO_OBSTACLE;
 }
 
-/*
- * Makes pending entries for keys that the bits lacked in `tested_period`, and keeps only the keys
- * that had no entry yet.
- *
- * Every call inserts its keys in the same order, and waits at the first that another transaction
- * holds. So two transactions of one call each cannot deadlock.
- */
-static int
-keep_inserted(BfNamed *named, BfPendingKey *keys, int count, int64 tested_period)
+/* Adds keys that share a bucket: all of them, or none. */
+static Obstacle
+add_to_bucket(Add *add, const BfEntry *keys, int count)
 {
-	int kept = 0;
+	BfNamed *named = add->named;
+	BfExtent table = named->header.placement.pending;
+	BfEntry fresh[BF_BUCKET_ENTRIES];
+
+	if (count > BF_BUCKET_ENTRIES)
+		return FULL_BUCKET;
+
+	Buffer buffer =
+		bf_bucket_lock(named, table, bf_bucket_number(table, keys[0].route), BUFFER_LOCK_EXCLUSIVE);
+
+	add->blocker = InvalidTransactionId;
+	count = keep_fresh(add, bf_bucket_of(buffer), keys, count, fresh);
+
+	Obstacle obstacle = TransactionIdIsValid(add->blocker) ? OTHER_TRANSACTION
+						: count > 0                        ? append_fresh(add, buffer, fresh, count)
+														   : NO_OBSTACLE;
+
+	named->relied_on = Max(named->relied_on, PageGetLSN(BufferGetPage(buffer)));
+	UnlockReleaseBuffer(buffer);
+	return obstacle;
+}
+
+static bool
+table_fits(const BfHeader *header, int coming)
+{
+	uint32 needed = bf_buckets_for(header, header->tally.pending + coming);
+
+	return header->placement.pending.count >= needed &&
+		   header->placement.pending.count / BF_MOST_OVERSIZE <= needed;
+}
+
+/* Folding drops aborted entries too, so it is tried first. `is_again` says that it has not helped.
+ */
+static void
+remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int coming)
+{
+	BfNamed *named = add->named;
+
+	if (obstacle == OTHER_TRANSACTION)
+		XactLockTableWait(add->blocker, NULL, NULL, XLTW_None);
+	else if (obstacle == FULL_BUCKET && !is_again)
+		bf_fold_near(named, route);
+	else if (obstacle == FULL_FILTER && is_again)
+		bf_refuse_full_filter(named);
+	else
+	{
+		if (obstacle == FULL_FILTER)
+			bf_fold_all(named);
+		bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
+		bf_lock_structure(named, ExclusiveLock);
+		if (obstacle == FULL_FILTER)
+			bf_shrink_old_claims(named);
+		else if (obstacle == FULL_BUCKET)
+			bf_pending_enlarge(named, coming);
+		else if (!table_fits(&named->header, coming))
+			bf_pending_resize(named,
+							  bf_buckets_for(&named->header, named->header.tally.pending + coming));
+		bf_unlock_structure(named, ExclusiveLock);
+		bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+	}
+}
+
+/* Takes the structure lock, and makes sure that the newest period is that of new keys. */
+static void
+lock_structure(BfNamed *named)
+{
+	bf_lock_structure(named, ShareLock);
+	if (bf_period_of_new_keys(&named->header, bf_expiry_clock(named)) !=
+		named->header.newest_period)
+	{
+		bf_unlock_structure(named, ShareLock);
+		bf_lock_structure_to_add(named);
+	}
+}
+
+/* Adds sorted, distinct keys that the bits lacked. It may release the structure lock for a while.
+ */
+static void
+add_entries(Add *add, const BfEntry *keys, int count)
+{
+	BfNamed *named = add->named;
+	Obstacle last = NO_OBSTACLE;
 
 	for (int done = 0; done < count;)
 	{
-		List *untidy = NIL;
+		BfExtent table = named->header.placement.pending;
+		int size = bf_count_in_bucket(table, keys + done, count - done);
+		/* Keys that turn out to be there already leave a table too large, but that can wait. */
+		bool may_go_on = table.count > 0 &&
+						 (done > 0 || last != NO_OBSTACLE || table_fits(&named->header, count));
+		Obstacle obstacle = may_go_on ? add_to_bucket(add, keys + done, size) : UNFIT_TABLE;
 
-		if (bf_period_is_over(&named->header, bf_expiry_clock(named)))
+		CHECK_FOR_INTERRUPTS();
+		if (obstacle == NO_OBSTACLE)
+			done += size;
+		else if (obstacle == NO_XID_YET)
+			GetCurrentTransactionId();
+		else
 		{
-			/* This is the last chance for the old period's keys to reach its layers. */
-			bf_fold_roots(named);
-			bf_lock_structure_to_add(named);
 			bf_unlock_structure(named, ShareLock);
+			remove_obstacle(add, obstacle, obstacle == last, keys[done].route, count - done);
+			lock_structure(named);
 		}
-		if (bf_current_period(&named->header) != tested_period)
-		{
-			/* An entry in the new period would renew a key that has been folded since the test. */
-			tested_period = bf_current_period(&named->header);
-			count = done + keep_absent(named, keys + done, count - done);
-			continue;
-		}
-		done += bf_pending_insert(named, keys + done, count - done, &untidy);
-		bf_fold_nodes(named, untidy);
+		last = obstacle;
 	}
-	for (int i = 0; i < count; i++)
-		if (!keys[i].is_present)
+}
+
+static int
+keep_first_of_equal(BfEntry *keys, int count)
+{
+	int kept = Min(count, 1);
+
+	for (int i = 1; i < count; i++)
+		if (!bf_same_hash(keys[i].hash, keys[kept - 1].hash))
 			keys[kept++] = keys[i];
 	return kept;
 }
 
 void
-bf_transactional_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
+bf_pending_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
 {
-	BfPendingKey *keys = keys_of(hashes, count);
-	int64 period = bf_current_period(&named->header);
+	int absent = count;
 
+	bf_fold_for_add(named, bf_route_of(named, hashes[0]), count);
+	lock_structure(named);
+
+	Add add = {named, is_new, .reads = named->reads, .keys = named->header.tally.keys};
+
+	/* For now, is_new says which keys the bits hold. */
+	bf_layers_test(named, hashes, count, is_new, true);
+
+	BfEntry *keys = bf_sorted_entries(named, hashes, is_new, &absent);
+
+	/* Bits do not show which keys a load has brought, so any that we find may be one of them. */
+	if (absent < count)
+		bf_check_snapshot_sees(named, named->creator, "loaded keys into");
 	memset(is_new, false, count);
-	count = keep_distinct(keys, keep_absent(named, keys, count));
-	count = keep_inserted(named, keys, count, period);
-
-	/* Another transaction's entry may have been folded between our two looks, so look again. */
-	int new_count = keep_absent(named, keys, count);
-
-	for (int i = 0; i < new_count; i++)
-		is_new[keys[i].place] = true;
-	if (count > 0)
-		check_room(named);
+	add_entries(&add, keys, keep_first_of_equal(keys, absent));
+	bf_unlock_structure(named, ShareLock);
+	bf_commit_after(named->relation, named->relied_on);
+	/* Counting them as inserted rows makes autovacuum come and fold what later adds do not. */
+	if (add.added > 0)
+		pgstat_count_heap_insert(named->relation, add.added);
 	pfree(keys);
+}
+
+void
+bf_add_beside_pending(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
+{
+	BfHash *others = MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(BfHash));
+	bool *is_pending = palloc0(count);
+	BfEntry *keys = bf_sorted_entries(named, hashes, is_pending, &count);
+	int kept = 0;
+
+	/* The keys of an aborted load must not keep their room. */
+	if (bf_is_non_scaling(&named->header) && bf_room_left(&named->header) < (uint64) count)
+		bf_fold_all(named);
+	bf_lock_structure(named, ShareLock);
+	bf_pending_find(named, keys, count, is_pending);
+	bf_unlock_structure(named, ShareLock);
+	for (int i = 0; i < count; i++)
+		if (!is_pending[i])
+			others[kept++] = hashes[i];
+	bf_layers_add(named, others, kept, is_new);
+	for (int i = count - 1; i >= 0; i--)
+		is_new[i] = !is_pending[i] && is_new[--kept];
+	pfree(keys);
+	pfree(is_pending);
+	pfree(others);
 }

@@ -2,28 +2,38 @@
 
 #include "named/pending/fold.h"
 
-#include "access/xlog.h"
 #include "miscadmin.h"
-#include "named/layers/growth.h"
-#include "named/layers/membership.h"
-#include "storage/lmgr.h"
+#include "named/layers/batch.h"
+#include "named/layers/room.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-/*
- * An add that folds a node goes on to fold at most this many in all. So a backlog shrinks several
- * times faster than new keys arrive, and no single call has to pay for all of it.
- */
-#define NODES_PER_FOLD 8
+/* The keys of this many buckets are set in one pass, in which they share the cost of each page. */
+#define GROUP_BUCKETS 64
+/* Adds start to fold when a table of the usual size would have this many entries in each bucket. */
+#define ENTRIES_WORTH_FOLDING 128
 
-typedef struct Folding
+typedef struct Fold
 {
 	BfNamed *named;
 	TransactionId horizon; /* every older transaction has ended, and all snapshots know it */
 	bool only_freezes;
-	int root;
-	int64 nodes_left;
-} Folding;
+
+	/* What one round over a group has found. It takes the keys of one period. */
+	int64 now;
+	int64 period;
+	int64 other_period; /* of some key that it has left, or else the same */
+	TransactionId newest;
+	int count;
+	BfHash *hashes;
+} Fold;
+
+typedef enum Fate
+{
+	STAYS,
+	IS_OLD, /* it can be folded or frozen */
+	IS_VOID,
+} Fate;
 
 static uint64
 full_xid(TransactionId recent)
@@ -33,39 +43,20 @@ full_xid(TransactionId recent)
 	return U64FromFullTransactionId(next) - (int32) (XidFromFullTransactionId(next) - recent);
 }
 
-/* Tells standbys, before any bit is set, that keys of this transaction are about to be folded. */
-static void
-announce(Relation relation, uint64 full)
+void
+bf_note_folded(BfHeader *header, TransactionId xid)
 {
-	if (!XLogStandbyInfoActive() || !RelationNeedsWAL(relation))
-		return;
-
-	Buffer buffer = bf_node_lock(relation, 0, BUFFER_LOCK_EXCLUSIVE);
-	BfRecord record;
-
-	bf_record_begin(&record, relation, true);
-	if (full > bf_node_of(buffer)->newest_folded)
-		bf_edit_write(bf_record_edit(&record, buffer, sizeof(BfNode)),
-					  offsetof(BfNode, newest_folded), (const uint8 *) &full, sizeof(full));
-	bf_record_finish(&record);
-	UnlockReleaseBuffer(buffer);
-}
-
-static uint64
-newest_folded(Relation relation)
-{
-	Buffer buffer = bf_node_lock(relation, 0, BUFFER_LOCK_SHARE);
-	uint64 full = bf_node_of(buffer)->newest_folded;
-
-	UnlockReleaseBuffer(buffer);
-	return full;
+	if (TransactionIdIsNormal(xid))
+		header->tally.newest_folded = Max(header->tally.newest_folded, full_xid(xid));
 }
 
 void
-bf_check_not_folded_since(BfNamed *named, Snapshot snapshot)
+bf_check_not_folded_since_snapshot(BfNamed *named)
 {
-	if (IsMVCCSnapshot(snapshot) && snapshot->takenDuringRecovery &&
-		newest_folded(named->relation) >= full_xid(snapshot->xmin))
+	if (named->snapshot != NULL && named->snapshot->takenDuringRecovery &&
+		(named->header.placement.pending_in_fork
+			 ? bf_fork_newest_folded(named)
+			 : named->header.tally.newest_folded) >= full_xid(named->snapshot->xmin))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("cannot read filter \"%s\" as of this snapshot, due to conflict with recovery",
@@ -74,245 +65,300 @@ bf_check_not_folded_since(BfNamed *named, Snapshot snapshot)
 			errhint("Turn on hot_standby_feedback, or dump from the primary."));
 }
 
-/* Sets the bits of the keys. Returns false if they must stay pending instead. */
-static bool
-set_bits(BfNamed *named, const BfHash *hashes, int count, int64 period)
+static inline Fate
+fate_of(Fold *fold, const BfBucket *bucket, int i)
 {
-	bool is_new[BF_NODE_ENTRIES];
+	TransactionId xid = bucket->xids[i];
 
-	/* Adds keep within a non-scaling filter's room, but its count may be an estimate. */
-	if (bf_growth_of(&named->header)->has_one_layer &&
-		bf_room_left(&named->header) < (uint64) count)
-		return false;
-	return bf_layers_add_in_period(named, period, hashes, count, is_new);
+	if (bf_period_has_expired(&fold->named->header, bucket->periods[i], fold->now) ||
+		(xid != fold->named->last_committed && bf_xid_outcome(fold->named, xid) == BF_XID_ABORTED))
+		return IS_VOID;
+	if (!TransactionIdPrecedes(xid, fold->horizon))
+		return STAYS;
+	if (xid != fold->newest && TransactionIdFollows(xid, fold->newest))
+		fold->newest = xid;
+	return IS_OLD;
 }
 
-/* Replaces a node's first `old_count` entries. Any after those were added since it was read. */
 static void
-replace_entries(Relation relation, BlockNumber page, uint32 old_count, BfNode *kept)
+collect(Fold *fold, uint32 number)
 {
-	Buffer buffer = bf_node_lock(relation, page, BUFFER_LOCK_EXCLUSIVE);
-	const BfNode *node = bf_node_of(buffer);
-	BfRecord record;
+	Buffer buffer = bf_bucket_lock(fold->named, fold->named->header.placement.pending, number,
+								   BUFFER_LOCK_SHARE);
+	const BfBucket *bucket = bf_bucket_of(buffer);
 
-	for (uint32 i = old_count; i < node->count; i++)
-		kept->entries[kept->count++] = node->entries[i];
-	bf_record_begin(&record, relation, true);
-
-	BfEdit *edit = bf_record_edit(&record, buffer, sizeof(BfNode));
-
-	bf_edit_write(edit, offsetof(BfNode, count), (const uint8 *) &kept->count, sizeof(kept->count));
-	bf_edit_write(edit, offsetof(BfNode, entries), (const uint8 *) kept->entries,
-				  kept->count * sizeof(BfEntry));
-	bf_record_finish(&record);
-	UnlockReleaseBuffer(buffer);
-}
-
-/*
- * Folds the entries of one node, of which `node` is a copy, and leaves in that what is left.
- *
- * An expiring filter's layers each belong to one period, and only the current period's take keys.
- * So a key that has missed its own period stays pending until it expires.
- */
-static void
-fold_node(Folding *folding, BlockNumber page, BfNode *node)
-{
-	BfNamed *named = folding->named;
-	int64 now = bf_expiry_clock(named);
-	int64 period = bf_current_period(&named->header);
-	uint32 old_count = node->count;
-	BfXidMemo memo = {0};
-	TransactionId newest = InvalidTransactionId;
-	BfHash hashes[BF_NODE_ENTRIES];
-	int ripe = 0;
-
-	node->count = 0;
-	for (uint32 i = 0; i < old_count; i++)
+	for (int i = 0; i < bucket->count; i++)
 	{
-		BfEntry entry = node->entries[i];
-
-		if (bf_period_has_expired(&named->header, entry.period, now) ||
-			bf_outcome_of_xid(&memo, entry.xid) == BF_XID_ABORTED)
+		if (fate_of(fold, bucket, i) != IS_OLD)
 			continue;
-		if (TransactionIdPrecedes(entry.xid, folding->horizon))
-		{
-			if (TransactionIdFollows(entry.xid, newest))
-				newest = entry.xid;
-			entry.xid = FrozenTransactionId;
-			if (entry.period == period && !folding->only_freezes)
-				hashes[ripe++] = entry.hash;
-		}
-		node->entries[node->count++] = entry;
-	}
-
-	if (TransactionIdIsNormal(newest))
-		announce(named->relation, full_xid(newest));
-	if (ripe > 0 && set_bits(named, hashes, ripe, period))
-	{
-		uint32 unfolded = 0;
-
-		for (uint32 i = 0; i < node->count; i++)
-			if (node->entries[i].xid != FrozenTransactionId || node->entries[i].period != period)
-				node->entries[unfolded++] = node->entries[i];
-		node->count = unfolded;
-	}
-	if (node->count < old_count || TransactionIdIsNormal(newest))
-		replace_entries(named->relation, page, old_count, node);
-}
-
-/* Spares searches the way to a child, if that is still empty now that adds are locked out. */
-static void
-unlink_if_empty(const Folding *folding, BlockNumber page, int branch)
-{
-	Relation relation = folding->named->relation;
-	Buffer root = bf_node_lock(relation, folding->root, BUFFER_LOCK_EXCLUSIVE);
-	bool is_root = page == (BlockNumber) folding->root;
-	Buffer parent = is_root ? root : bf_node_lock(relation, page, BUFFER_LOCK_EXCLUSIVE);
-	Buffer child = bf_node_lock(relation, bf_node_of(parent)->children[branch], BUFFER_LOCK_SHARE);
-	uint32 in_use = bf_node_of(parent)->children_in_use & ~(1U << branch);
-	BfRecord record;
-
-	bf_record_begin(&record, relation, true);
-	if (bf_node_of(child)->count == 0 && bf_node_of(child)->children_in_use == 0)
-		bf_edit_write(bf_record_edit(&record, parent, sizeof(BfNode)),
-					  offsetof(BfNode, children_in_use), (const uint8 *) &in_use, sizeof(in_use));
-	bf_record_finish(&record);
-	UnlockReleaseBuffer(child);
-	if (!is_root)
-		UnlockReleaseBuffer(parent);
-	UnlockReleaseBuffer(root);
-}
-
-/* Returns whether the node and all below it seem to be empty now. */
-static bool
-fold_subtree(Folding *folding, BlockNumber page) /* NOLINT(misc-no-recursion): trees are shallow */
-{
-	CHECK_FOR_INTERRUPTS();
-
-	Buffer buffer = bf_node_lock(folding->named->relation, page, BUFFER_LOCK_SHARE);
-	BfNode node = *bf_node_of(buffer);
-
-	UnlockReleaseBuffer(buffer);
-	folding->nodes_left--;
-	fold_node(folding, page, &node);
-
-	bool is_empty = node.count == 0;
-
-	for (int branch = 0; branch < BF_NODE_CHILDREN; branch++)
-	{
-		if ((node.children_in_use >> branch & 1) == 0)
-			continue;
-		if (folding->nodes_left > 0 && fold_subtree(folding, node.children[branch]))
-			unlink_if_empty(folding, page, branch);
+		if (bucket->periods[i] == fold->period)
+			fold->hashes[fold->count++] = bucket->hashes[i];
 		else
-			is_empty = false;
+			fold->other_period = bucket->periods[i];
 	}
-	return is_empty;
+	UnlockReleaseBuffer(buffer);
 }
 
 /*
- * Folding works on a copy of a node, and meanwhile others may only append to it. So the sessions
- * that fold one tree take turns, by a lock on an imaginary row of the header page.
+ * Takes out of a bucket its void entries, and up to `folded` of those that collect() has found, and
+ * returns how many of the latter. Adds can only have appended younger entries since.
  */
-static void
-fold_from(Folding folding, int root, BlockNumber page, int64 most_nodes)
+static int
+sweep(Fold *fold, uint32 number, int folded)
 {
-	ItemPointerData row;
+	BfNamed *named = fold->named;
+	Buffer buffer =
+		bf_bucket_lock(named, named->header.placement.pending, number, BUFFER_LOCK_EXCLUSIVE);
+	const BfBucket *bucket = bf_bucket_of(buffer);
+	BfEntry kept[BF_BUCKET_ENTRIES];
+	int count = 0;
+	int taken = 0;
+	bool has_frozen = false;
 
-	folding.root = root;
-	folding.nodes_left = most_nodes;
-	ItemPointerSet(&row, BF_HEADER_PAGE, BF_STRUCTURE_LOCK_ROW + 1 + root);
-
-	/* An add leaves the work to whoever is at it already. VACUUM must not skip any entry. */
-	if (most_nodes > NODES_PER_FOLD)
-		LockTuple(folding.named->relation, &row, ExclusiveLock);
-	else if (!ConditionalLockTuple(folding.named->relation, &row, ExclusiveLock, false))
-		return;
-	bf_header_refresh(folding.named);
-	fold_subtree(&folding, page);
-	UnlockTuple(folding.named->relation, &row, ExclusiveLock);
-}
-
-static Folding
-begin_folding(BfNamed *named)
-{
-	return (Folding){named, GetOldestNonRemovableTransactionId(named->relation)};
-}
-
-/* A quick look, which spares an add the attempt while an old snapshot holds everything back. */
-static bool
-is_worth_folding(const Folding *folding, BlockNumber page)
-{
-	const BfHeader *header = &folding->named->header;
-	int64 now = bf_expiry_clock(folding->named);
-	Buffer buffer = bf_node_lock(folding->named->relation, page, BUFFER_LOCK_SHARE);
-	const BfNode *node = bf_node_of(buffer);
-	int ripe = 0;
-
-	for (const BfEntry *entry = node->entries; entry < node->entries + node->count; entry++)
-		ripe += entry->period == bf_current_period(header)
-					? TransactionIdPrecedes(entry->xid, folding->horizon)
-					: bf_period_has_expired(header, entry->period, now);
-	UnlockReleaseBuffer(buffer);
-	return ripe >= BF_NODE_ENTRIES / 8;
-}
-
-void
-bf_fold_nodes(BfNamed *named, List *untidy)
-{
-	if (untidy == NIL)
-		return;
-
-	Folding folding = begin_folding(named);
-	ListCell *cell;
-
-	foreach (cell, untidy)
+	for (int i = 0; i < bucket->count; i++)
 	{
-		const BfUntidyNode *node = lfirst(cell);
+		Fate fate = fate_of(fold, bucket, i);
+		bool freezes =
+			fate == IS_OLD && fold->only_freezes && TransactionIdIsNormal(bucket->xids[i]);
 
-		if (node->has_aborted_key || is_worth_folding(&folding, node->node))
-			fold_from(folding, node->root, node->node, NODES_PER_FOLD);
+		if (fate == IS_OLD && bucket->periods[i] == fold->period && taken < folded)
+			taken++;
+		else if (fate != IS_VOID)
+			kept[count++] = bf_bucket_entry(named, bucket, i);
+		if (freezes)
+			kept[count - 1].xid = FrozenTransactionId;
+		has_frozen |= freezes;
 	}
-	list_free_deep(untidy);
+	if (count < bucket->count || has_frozen)
+	{
+		Buffer header_page = bf_tally_lock(named);
+		BfTally *tally = &named->header.tally;
+		BfRecord record;
+
+		tally->pending -= bucket->count - count;
+		tally->claimed -= taken;
+		tally->keys += taken;
+		if (has_frozen)
+			bf_note_folded(&named->header, fold->newest);
+		bf_record_begin(&record, named->relation, true);
+		bf_bucket_write(&record, buffer, 0, kept, count);
+		bf_tally_store(named, header_page, &record);
+	}
+	UnlockReleaseBuffer(buffer);
+	return taken;
 }
 
-static void
-fold_each_tree(Folding folding, int64 most_nodes)
+/*
+ * Under the structure lock: claims room for as many of the keys as the current layer takes, sets
+ * their bits, and returns how many they are. Standbys hear of the newest transaction before any bit
+ * is set.
+ */
+static int
+set_bits(BfNamed *named, const BfHash *hashes, int count, int64 period, TransactionId newest)
 {
-	for (int root = 0; root < BF_PENDING_ROOTS; root++)
-		fold_from(folding, root, root, most_nodes);
+	BfHeader *header = &named->header;
+
+	if (count == 0 || period != bf_current_period(header) || header->placement.is_soiled)
+		return 0;
+
+	Buffer header_page = bf_tally_lock(named);
+
+	/* A non-scaling filter has kept room for these keys since they were added. */
+	if (!bf_is_non_scaling(header))
+		count = (int) Min((uint64) count, bf_room_left(header));
+	header->tally.claimed += count;
+	bf_note_folded(header, count > 0 ? newest : InvalidTransactionId);
+	bf_tally_store_alone(named, header_page);
+
+	BfBatch batch = bf_batch_create(count, false);
+
+	batch.tested_layers = header->filter.layer_count;
+	bf_batch_add(&batch, named, hashes, count);
+	bf_batch_free(&batch);
+	return count;
+}
+
+/* Makes set_bits() take at least one key of the period. Returns false if the filter cannot grow. */
+static bool
+open_room(BfNamed *named, int64 period)
+{
+	bf_lock_structure(named, ExclusiveLock);
+
+	bool has_room = bf_room_open(named, period) || bf_is_non_scaling(&named->header);
+
+	bf_unlock_structure(named, ExclusiveLock);
+	return has_room;
+}
+
+/* Returns how many keys it has folded. The caller's fold lock keeps the table at its size. */
+static uint64
+fold_group(Fold *fold, uint32 bucket)
+{
+	BfNamed *named = fold->named;
+	uint32 first = bucket / GROUP_BUCKETS * GROUP_BUCKETS;
+	uint32 end = Min(first + GROUP_BUCKETS, named->header.placement.pending.count);
+	uint64 total = 0;
+
+	fold->hashes = palloc((size_t) (end - first) * BF_BUCKET_ENTRIES * sizeof(BfHash));
+	fold->other_period = bf_current_period(&named->header);
+	for (bool goes_on = true; goes_on;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		bf_lock_structure(named, ShareLock);
+		fold->now = bf_expiry_clock(named);
+		fold->period = fold->other_period;
+		fold->count = 0;
+		for (uint32 i = first; i < end && !fold->only_freezes; i++)
+			collect(fold, i);
+
+		int folded = set_bits(named, fold->hashes, fold->count, fold->period, fold->newest);
+
+		for (uint32 i = first, left = folded; i < end; i++)
+			left -= sweep(fold, i, (int) left);
+		bf_unlock_structure(named, ShareLock);
+		total += folded;
+		goes_on = fold->other_period != fold->period;
+		if (folded < fold->count)
+		{
+			fold->other_period = fold->period;
+			goes_on = open_room(named, fold->period);
+		}
+	}
+	pfree(fold->hashes);
+	return total;
+}
+
+static Fold
+begin_fold(BfNamed *named)
+{
+	return (Fold){named, GetOldestNonRemovableTransactionId(named->relation)};
+}
+
+/* A quick look at one bucket, which spares an add the attempt while few keys are old enough. */
+static bool
+is_worth_folding(Fold *fold, uint32 number)
+{
+	Buffer buffer = bf_bucket_lock(fold->named, fold->named->header.placement.pending, number,
+								   BUFFER_LOCK_SHARE);
+
+	if (!BufferIsValid(buffer))
+		return false;
+
+	const BfBucket *bucket = bf_bucket_of(buffer);
+	int old = 0;
+
+	/* A few entries tell enough, and a large transaction must not pay for all at each add. */
+	for (int i = 0; i < bucket->count; i += bucket->count / 8 + 1)
+		old += TransactionIdPrecedes(bucket->xids[i], fold->horizon);
+	UnlockReleaseBuffer(buffer);
+	return old >= 2;
 }
 
 void
-bf_fold_roots(BfNamed *named)
+bf_fold_for_add(BfNamed *named, uint64 route, int keys_to_add)
 {
-	fold_each_tree(begin_folding(named), NODES_PER_FOLD);
+	const BfHeader *header = &named->header;
+	const BfExtent *table = &header->placement.pending;
+	uint64 pending = header->tally.pending;
+
+	if (pending == 0 || (pending < (uint64) ENTRIES_WORTH_FOLDING * bf_usual_buckets(header) &&
+						 table->count >= bf_buckets_for(header, pending + keys_to_add)))
+		return;
+
+	Fold fold = begin_fold(named);
+
+	if (!is_worth_folding(&fold, bf_bucket_number(*table, route)) ||
+		!bf_try_lock(named, BF_FOLD_LOCK, ExclusiveLock))
+		return;
+	bf_header_refresh(named);
+
+	/* So a backlog shrinks faster than new keys come, and no single add has to pay for all of it.
+	 */
+	uint64 folded = 0;
+
+	for (uint32 i = 0; i < table->count && folded < 2 * (uint64) keys_to_add; i += GROUP_BUCKETS)
+	{
+		uint64 in_group = fold_group(&fold, (bf_bucket_number(*table, route) + i) % table->count);
+
+		if (in_group == 0)
+			break;
+		folded += in_group;
+	}
+	bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+}
+
+/* Folds the groups that have any of the routes from `first` to `last`. */
+static void
+fold_routes(Fold fold, uint64 first, uint64 last)
+{
+	const BfExtent *table = &fold.named->header.placement.pending;
+
+	bf_lock(fold.named, BF_FOLD_LOCK, ExclusiveLock);
+	bf_header_refresh(fold.named);
+	for (uint32 i = bf_bucket_number(*table, first);
+		 table->count > 0 && i <= bf_bucket_number(*table, last); i += GROUP_BUCKETS)
+		fold_group(&fold, i);
+	bf_unlock(fold.named, BF_FOLD_LOCK, ExclusiveLock);
+}
+
+void
+bf_fold_near(BfNamed *named, uint64 route)
+{
+	fold_routes(begin_fold(named), route, route);
 }
 
 void
 bf_fold_all(BfNamed *named)
 {
-	fold_each_tree(begin_folding(named), PG_INT64_MAX);
+	fold_routes(begin_fold(named), 0, UINT64_MAX);
 }
 
 void
 bf_freeze_pending(BfNamed *named, TransactionId horizon)
 {
-	fold_each_tree((Folding){named, horizon, .only_freezes = true}, PG_INT64_MAX);
+	fold_routes((Fold){named, horizon, .only_freezes = true}, 0, UINT64_MAX);
+}
+
+static void
+set_and_count(BfNamed *named, const BfHash *hashes, int count, int64 period)
+{
+	for (int done = 0; done < count;)
+	{
+		bf_lock_structure(named, ShareLock);
+
+		int set = set_bits(named, hashes + done, count - done, period, InvalidTransactionId);
+
+		bf_room_settle(named, set, set);
+		bf_unlock_structure(named, ShareLock);
+		done += set;
+		if (bf_period_has_expired(&named->header, period, bf_expiry_clock(named)))
+			return;
+		if (done < count && !open_room(named, period))
+			bf_refuse_full_filter(named);
+	}
 }
 
 void
-bf_copy_pending(BfNamed *from, BfNamed *to)
+bf_fold_into(BfNamed *from, BfNamed *to)
 {
-	BfPendingScan scan = {from, SnapshotSelf};
+	/* Each period needs a layer, so we take one after the other, and note the next on the way. */
+	for (int64 period = from->header.ttl > 0 ? BF_NEVER : 0, next; period < PG_INT64_MAX;
+		 period = next)
+	{
+		BfPendingScan scan = {from};
+		BfHash hashes[BF_BUCKET_ENTRIES];
 
-	announce(to->relation, newest_folded(from->relation));
-	while (bf_pending_scan_next(&scan))
-		for (const BfEntry *entry = scan.entries; entry < scan.entries + scan.count; entry++)
+		next = PG_INT64_MAX;
+		while (bf_pending_scan_next(&scan))
 		{
-			BfPendingKey key = {entry->hash, .period = entry->period};
+			int count = 0;
 
-			bf_pending_sort(&key, 1);
-			bf_pending_restore(to, &key, 1, entry->xid);
+			for (const BfEntry *entry = scan.entries; entry < scan.entries + scan.count; entry++)
+				if (entry->period == period)
+					hashes[count++] = entry->hash;
+				else if (entry->period > period)
+					next = Min(next, entry->period);
+			set_and_count(to, hashes, count, period);
 		}
+	}
 }

@@ -2,92 +2,19 @@
 
 #include "named/pending/store.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
-#include "pgstat.h"
-#include "storage/lmgr.h"
-#include "storage/procarray.h"
-#include "utils/snapmgr.h"
+#include "named/layers/room.h"
+#include "port/pg_bitutils.h"
 
-#define ROOT_BITS 4
-#define CHILD_BITS 2
-/* A root stays locked, and a cancellation waits, while this many keys go through its tree. */
-#define MAX_KEYS_PER_VISIT 1024
+/* With this many entries a bucket on average, chance overfills one bucket in a hundred million. */
+#define MOST_AVERAGE_ENTRIES 196
+#define LAYER_PAGES_PER_BUCKET 32
+#define MOST_USUAL_BUCKETS 64
 
-StaticAssertDecl(BF_PENDING_ROOTS == 1 << ROOT_BITS && BF_NODE_CHILDREN == 1 << CHILD_BITS &&
-					 ROOT_BITS + BF_NODE_MAX_DEPTH * CHILD_BITS == 64,
-				 "a route's bits must cover all roots and children");
-
-typedef enum Errand
-{
-	TO_PROBE,
-	TO_ADD,
-	TO_RESTORE,
-} Errand;
-
-/* One visit to one tree. */
-typedef struct Visit
-{
-	BfNamed *named;
-	Errand errand;
-	int root;
-	int64 now;
-	BfXidMemo memo;
-	TransactionId xid;     /* for the entries that it stores */
-	TransactionId blocker; /* a running transaction that has added one of the keys */
-	bool met_aborted_key;  /* in the node that it is searching */
-	List *untidy;
-} Visit;
-
-BfOutcomeOfXid
-bf_outcome_of_xid(BfXidMemo *memo, TransactionId xid)
-{
-	if (xid == memo->xid)
-		return memo->outcome;
-
-	/* The order matters, because a transaction is marked as committed before it stops running. */
-	if (TransactionIdIsCurrentTransactionId(xid))
-		memo->outcome = BF_XID_OURS;
-	else if (TransactionIdIsNormal(xid) && TransactionIdIsInProgress(xid))
-		memo->outcome = BF_XID_RUNNING;
-	else
-		memo->outcome = TransactionIdDidCommit(xid) ? BF_XID_COMMITTED : BF_XID_ABORTED;
-	memo->xid = xid;
-	return memo->outcome;
-}
-
-static __attribute__((noreturn)) void
-refuse_node(Relation relation, BlockNumber node)
-{
-	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("filter \"%s\" is damaged: page %u of its pending keys is not valid",
-				   RelationGetRelationName(relation), node));
-}
-
-Buffer
-bf_node_lock(Relation relation, BlockNumber node, int mode)
-{
-	Buffer buffer = ReadBufferExtended(relation, BF_PENDING_FORK, node, RBM_NORMAL, NULL);
-
-	LockBuffer(buffer, mode);
-	/* ANALYZE takes this fork for a visibility map, and so replaces a damaged page by zeros. */
-	if (PageIsNew(BufferGetPage(buffer)) || bf_node_of(buffer)->count > BF_NODE_ENTRIES)
-		refuse_node(relation, node);
-	return buffer;
-}
-
-/*
- * The route must say nothing about where a key's bits lie. Otherwise folding one node would put all
- * its keys into one part of a layer, and that part would exceed the error rate.
- */
-static inline uint64
-route_of(BfHash hash)
-{
-	return bf_avalanche(hash.first ^ hash.second);
-}
+static const BfBucket empty_bucket = {.magic = {'B', 'F', 'P', 'K'}, .version = 1};
 
 static inline int
-compare_keys(const BfPendingKey *a, const BfPendingKey *b)
+compare_entries(const BfEntry *a, const BfEntry *b)
 {
 	if (a->route != b->route)
 		return a->route < b->route ? -1 : 1;
@@ -96,329 +23,350 @@ compare_keys(const BfPendingKey *a, const BfPendingKey *b)
 	return a->place - b->place;
 }
 
-#define ST_SORT sort_keys
-#define ST_ELEMENT_TYPE BfPendingKey
-#define ST_COMPARE(a, b) compare_keys(a, b)
+#define ST_SORT sort_entries
+#define ST_ELEMENT_TYPE BfEntry
+#define ST_COMPARE(a, b) compare_entries(a, b)
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-void
-bf_pending_sort(BfPendingKey *keys, int count)
+/* Routes are evenly spread, so a counting sort by their leading bits leaves few keys out of order.
+ */
+BfEntry *
+bf_sorted_entries(const BfNamed *named, const BfHash *hashes, const bool *skip, int *count)
 {
-	for (int i = 0; i < count; i++)
-		keys[i].route = route_of(keys[i].hash);
-	sort_keys(keys, count);
+	int all = *count;
+	uint32 bins = 2 * Min(all, 1 << 20);
+	int *next = palloc0((bins + 1) * sizeof(int));
+
+	for (int i = 0; i < all; i++)
+		next[bf_multiply_high(bf_route_of(named, hashes[i]), bins) + 1] += !skip[i];
+	for (uint32 bin = 1; bin <= bins; bin++)
+		next[bin] += next[bin - 1];
+	*count = next[bins];
+
+	BfEntry *entries = MemoryContextAllocHuge(CurrentMemoryContext, *count * sizeof(BfEntry));
+
+	for (int i = 0; i < all; i++)
+	{
+		uint64 route = bf_route_of(named, hashes[i]);
+
+		if (!skip[i])
+			entries[next[bf_multiply_high(route, bins)]++] =
+				(BfEntry){hashes[i], route, .place = i};
+	}
+	for (int i = 1; i < *count; i++)
+		if (compare_entries(&entries[i - 1], &entries[i]) > 0)
+		{
+			uint64 bin = bf_multiply_high(entries[i].route, bins);
+			int start = bin > 0 ? next[bin - 1] : 0;
+
+			sort_entries(entries + start, next[bin] - start);
+			i = next[bin] - 1;
+		}
+	pfree(next);
+	return entries;
 }
 
-/* The branch that a key takes to reach this depth: its root for depth 0, and a child below. */
-static inline int
-branch_of(const BfPendingKey *key, int depth)
+int
+bf_count_in_bucket(BfExtent table, const BfEntry *entries, int count)
 {
-	int bits = depth == 0 ? ROOT_BITS : CHILD_BITS;
-
-	return (int) (key->route >> (64 - ROOT_BITS - depth * CHILD_BITS)) & ((1 << bits) - 1);
-}
-
-/* Returns how many of the sorted keys take the same branch as the first. */
-static int
-count_on_branch(const BfPendingKey *keys, int count, int depth)
-{
+	uint32 number = bf_bucket_number(table, entries[0].route);
 	int end = 1;
 
-	while (end < count && branch_of(&keys[end], depth) == branch_of(keys, depth))
+	while (end < count && bf_bucket_number(table, entries[end].route) == number)
 		end++;
 	return end;
 }
 
-static void
-note_untidy(Visit *visit, Buffer buffer, bool has_aborted_key)
+Buffer
+bf_bucket_lock(BfNamed *named, BfExtent table, uint32 number, int mode)
 {
-	BfUntidyNode *untidy = palloc(sizeof(BfUntidyNode));
+	Buffer buffer = bf_page_pin(named->relation, table.first + number, NULL);
 
-	*untidy = (BfUntidyNode){visit->root, BufferGetBlockNumber(buffer), has_aborted_key};
-	visit->untidy = lappend(visit->untidy, untidy);
+	LockBuffer(buffer, mode);
+	if (likely(memcmp(bf_bucket_of(buffer), &empty_bucket, offsetof(BfBucket, count)) == 0 &&
+			   bf_bucket_of(buffer)->count <= BF_BUCKET_ENTRIES))
+		return buffer;
+	UnlockReleaseBuffer(buffer);
+	if (!bf_header_was_written(named))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("filter \"%s\" is damaged: page %u should hold pending keys",
+					   RelationGetRelationName(named->relation), table.first + number),
+				errhint("Restore it, or call bf.clear and fill it again."));
+	return InvalidBuffer;
 }
 
-/* Decides what it means for a key that this entry has its hash. */
-static void
-meet_entry(Visit *visit, const BfEntry *entry, BfPendingKey *key)
+void
+bf_bucket_write(BfRecord *record, Buffer buffer, int first, const BfEntry *entries, int count)
 {
-	if (visit->errand == TO_RESTORE)
+	BfEdit *edit = bf_record_edit(record, buffer, sizeof(BfBucket));
+	bool has_periods = false;
+	BfBucket new;
+
+	new.count = first + count;
+	for (int i = 0; i < count; i++)
 	{
-		key->is_present |= entry->period == key->period;
-		return;
+		new.tags[i] = (uint8) entries[i].route;
+		new.xids[i] = entries[i].xid;
+		new.hashes[i] = entries[i].hash;
+		new.periods[i] = entries[i].period;
+		has_periods |= new.periods[i] != ((const BfBucket *) edit->block)->periods[first + i];
 	}
-	if (bf_period_has_expired(&visit->named->header, entry->period, visit->now))
-		return;
 
-	BfOutcomeOfXid outcome = bf_outcome_of_xid(&visit->memo, entry->xid);
+#define WRITE(array)                                                                               \
+	bf_edit_write(edit, offsetof(BfBucket, array) + first * sizeof(new.array[0]),                  \
+				  (const uint8 *) new.array, count * sizeof(new.array[0]))
 
-	key->is_present |= outcome == BF_XID_OURS || outcome == BF_XID_COMMITTED;
-	if (visit->errand == TO_PROBE)
+	bf_edit_write(edit, offsetof(BfBucket, count), (const uint8 *) &new.count, sizeof(new.count));
+	if (count == 0)
 		return;
-	if (outcome == BF_XID_RUNNING)
-		visit->blocker = entry->xid;
-	else if (outcome == BF_XID_ABORTED)
-		visit->met_aborted_key = true;
-	else if (outcome == BF_XID_COMMITTED && IsolationUsesXactSnapshot() &&
-			 TransactionIdIsNormal(entry->xid) &&
-			 XidInMVCCSnapshot(entry->xid, GetTransactionSnapshot()))
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("could not serialize access due to concurrent update"),
-				errdetail("Another transaction has added the same key to filter \"%s\".",
-						  RelationGetRelationName(visit->named->relation)));
+	WRITE(tags);
+	WRITE(xids);
+	WRITE(hashes);
+	/* Unless keys expire the periods are all 0, and leaving them out saves a quarter of the WAL. */
+	if (has_periods)
+		WRITE(periods);
 }
 
-/* Returns the place of the first of the sorted keys that can have this hash. */
-static inline int
-first_candidate(const BfPendingKey *keys, int count, BfHash hash)
+void
+bf_bucket_append(BfNamed *named, Buffer buffer, Buffer header_page, const BfEntry *entries,
+				 int count)
 {
-	if (count == 1)
-		return 0;
-
-	BfPendingKey wanted = {hash, route_of(hash), .place = -1};
-	int low = 0;
-
-	for (int size = count; size > 1; size -= size / 2)
-		low += keys[low + size / 2 - 1].route < wanted.route ? size / 2 : 0;
-	/* Different hashes share a route only if somebody has chosen them for it. */
-	while (low < count && keys[low].route == wanted.route && compare_keys(&keys[low], &wanted) < 0)
-		low++;
-	return low;
-}
-
-/* NOLINTBEGIN(misc-no-recursion): BF_NODE_MAX_DEPTH bounds it */
-
-/* Looks for the keys in a locked node and below it. */
-static void
-search(Visit *visit, Buffer buffer, int depth, BfPendingKey *keys, int count)
-{
-	const BfNode *node = bf_node_of(buffer);
-
-	for (const BfEntry *entry = node->entries; entry < node->entries + node->count; entry++)
-		for (int i = first_candidate(keys, count, entry->hash);
-			 i < count && bf_same_hash(keys[i].hash, entry->hash); i++)
-			meet_entry(visit, entry, &keys[i]);
-
-	/* Otherwise a key that is retried again and again would pile up, if old snapshots are about. */
-	if (visit->met_aborted_key)
-		note_untidy(visit, buffer, true);
-	visit->met_aborted_key = false;
-
-	for (int start = 0, size;
-		 node->children_in_use != 0 && depth < BF_NODE_MAX_DEPTH && start < count; start += size)
-	{
-		int branch = branch_of(&keys[start], depth + 1);
-
-		size = count_on_branch(keys + start, count - start, depth + 1);
-		if ((node->children_in_use >> branch & 1) == 0)
-			continue;
-
-		Buffer child =
-			bf_node_lock(visit->named->relation, node->children[branch], BUFFER_LOCK_SHARE);
-
-		search(visit, child, depth + 1, keys + start, size);
-		UnlockReleaseBuffer(child);
-	}
-}
-
-/* Locks a child of an exclusively locked node for writing, and makes it first if need be. */
-static Buffer
-open_child(Relation relation, Buffer parent, int branch)
-{
-	BfNode links;
-	Buffer child;
-
-	memcpy(&links, bf_node_of(parent), offsetof(BfNode, entries));
-	if (links.children[branch] != 0)
-		child = bf_node_lock(relation, links.children[branch], BUFFER_LOCK_EXCLUSIVE);
-	else
-	{
-		LockRelationForExtension(relation, ExclusiveLock);
-		child = ReadBufferExtended(relation, BF_PENDING_FORK, P_NEW, RBM_NORMAL, NULL);
-		UnlockRelationForExtension(relation, ExclusiveLock);
-		LockBuffer(child, BUFFER_LOCK_EXCLUSIVE);
-	}
-	if ((links.children_in_use >> branch & 1) != 0)
-		return child;
-
 	BfRecord record;
 
-	links.children_in_use |= 1U << branch;
-	bf_record_begin(&record, relation, true);
-	/* A new child is logged with the link, so that a standby has every page that a link names. */
-	if (links.children[branch] == 0)
-		bf_record_edit(&record, child, sizeof(BfNode));
-	links.children[branch] = BufferGetBlockNumber(child);
-	bf_edit_write(bf_record_edit(&record, parent, sizeof(BfNode)), 0, (const uint8 *) &links,
-				  offsetof(BfNode, entries));
-	bf_record_finish(&record);
-	return child;
+	bf_record_begin(&record, named->relation, true);
+	bf_bucket_write(&record, buffer, bf_bucket_of(buffer)->count, entries, count);
+	named->header.tally.pending += count;
+	bf_tally_store(named, header_page, &record);
 }
 
-/* Stores the keys that are not present in an exclusively locked node, or else below it. */
+void
+bf_pending_find(BfNamed *named, const BfEntry *keys, int count, bool *found)
+{
+	BfExtent table = named->header.placement.pending;
+	int64 now = bf_expiry_clock(named);
+
+	for (int i = 0; unlikely(named->header.placement.pending_in_fork) && i < count; i++)
+		found[keys[i].place] |= bf_fork_holds(named, &keys[i], now);
+	for (const BfEntry *key = keys; table.count > 0 && key < keys + count;)
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		const BfEntry *end = key + bf_count_in_bucket(table, key, (int) (keys + count - key));
+		Buffer buffer =
+			bf_bucket_lock(named, table, bf_bucket_number(table, key->route), BUFFER_LOCK_SHARE);
+
+		if (!BufferIsValid(buffer))
+			return;
+
+		const BfBucket *bucket = bf_bucket_of(buffer);
+
+		for (; key < end; key++)
+			for (int at = -1; (at = bf_bucket_find(bucket, key, at)) >= 0;)
+				found[key->place] |=
+					bf_entry_counts(named, bucket->xids[at], bucket->periods[at], now);
+		named->relied_on = Max(named->relied_on, PageGetLSN(BufferGetPage(buffer)));
+		UnlockReleaseBuffer(buffer);
+	}
+}
+
 static void
-store(Visit *visit, Buffer buffer, int depth, const BfPendingKey *keys, int count)
+read_next_bucket(BfPendingScan *scan)
 {
-	Relation relation = visit->named->relation;
-	uint32 old_count = bf_node_of(buffer)->count;
-	uint32 new_count = old_count;
-	int start = 0;
+	BfNamed *named = scan->named;
+	BfExtent table = named->header.placement.pending;
+	uint32 number = bf_bucket_number(table, scan->next_route);
+	Buffer buffer =
+		table.count > 0 ? bf_bucket_lock(named, table, number, BUFFER_LOCK_SHARE) : InvalidBuffer;
 
-	if (old_count < BF_NODE_ENTRIES)
+	if (BufferIsValid(buffer))
 	{
-		BfEntry entries[BF_NODE_ENTRIES];
-		BfRecord record;
-
-		for (; start < count && new_count < BF_NODE_ENTRIES; start++)
-			if (!keys[start].is_present)
-				entries[new_count++] = (BfEntry){keys[start].hash, keys[start].period, visit->xid};
-		bf_record_begin(&record, relation, true);
-
-		BfEdit *edit = bf_record_edit(&record, buffer, sizeof(BfNode));
-
-		bf_edit_write(edit, offsetof(BfNode, entries) + old_count * sizeof(BfEntry),
-					  (const uint8 *) &entries[old_count],
-					  (new_count - old_count) * sizeof(BfEntry));
-		bf_edit_write(edit, offsetof(BfNode, count), (const uint8 *) &new_count, sizeof(new_count));
-		bf_record_finish(&record);
-	}
-	if (new_count > BF_NODE_ENTRIES / 2)
-		note_untidy(visit, buffer, false);
-
-	while (start < count)
-	{
-		if (keys[start].is_present)
+		for (int i = 0; i < bf_bucket_of(buffer)->count; i++)
 		{
-			start++;
-			continue;
+			scan->entries[scan->count] = bf_bucket_entry(named, bf_bucket_of(buffer), i);
+			scan->count += scan->entries[scan->count].route >= scan->next_route;
 		}
-		if (depth == BF_NODE_MAX_DEPTH)
-			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("filter \"%s\" has too many pending keys with similar hashes",
-						   RelationGetRelationName(relation)));
-
-		int size = count_on_branch(keys + start, count - start, depth + 1);
-		Buffer child = open_child(relation, buffer, branch_of(&keys[start], depth + 1));
-
-		store(visit, child, depth + 1, keys + start, size);
-		UnlockReleaseBuffer(child);
-		start += size;
+		UnlockReleaseBuffer(buffer);
 	}
-}
-
-/* NOLINTEND(misc-no-recursion) */
-
-/* Takes the first keys, which share a root, through their tree. Returns how many they are. */
-static int
-visit_tree(Visit *visit, BfPendingKey *keys, int count)
-{
-	CHECK_FOR_INTERRUPTS();
-	count = count_on_branch(keys, Min(count, MAX_KEYS_PER_VISIT), 0);
-	visit->root = branch_of(keys, 0);
-	visit->now = bf_expiry_clock(visit->named);
-
-	Buffer root =
-		bf_node_lock(visit->named->relation, visit->root,
-					 visit->errand == TO_PROBE ? BUFFER_LOCK_SHARE : BUFFER_LOCK_EXCLUSIVE);
-	int absent = 0;
-
-	search(visit, root, 0, keys, count);
-	for (int i = 0; i < count; i++)
-		absent += !keys[i].is_present;
-	if (visit->errand != TO_PROBE && absent > 0 && !TransactionIdIsValid(visit->blocker))
-		store(visit, root, 0, keys, count);
+	if (table.count > 0 && bf_header_was_written(named))
+	{
+		scan->count = 0;
+		bf_header_read(named);
+	}
+	else if (number + 1 < table.count)
+		scan->next_route = (number + 1) * (UINT64_MAX / table.count + 1);
 	else
-		absent = 0;
-	UnlockReleaseBuffer(root);
-
-	/* Counting them as inserted rows makes autovacuum come and fold what later adds do not. */
-	if (absent > 0)
-		pgstat_count_heap_insert(visit->named->relation, absent);
-	return count;
-}
-
-void
-bf_pending_find(BfNamed *named, BfPendingKey *keys, int count)
-{
-	for (int done = 0; done < count;)
-		done += visit_tree(&(Visit){named, TO_PROBE}, keys + done, count - done);
-}
-
-int
-bf_pending_insert(BfNamed *named, BfPendingKey *keys, int count, List **untidy)
-{
-	Visit visit = {named, TO_ADD, .xid = GetCurrentTransactionId(), .untidy = *untidy};
-
-	count = count_on_branch(keys, Min(count, MAX_KEYS_PER_VISIT), 0);
-	for (int i = 0; i < count; i++)
-	{
-		keys[i].period = bf_current_period(&named->header);
-		keys[i].is_present = false;
-	}
-	visit_tree(&visit, keys, count);
-	*untidy = visit.untidy;
-	if (!TransactionIdIsValid(visit.blocker))
-		return count;
-	XactLockTableWait(visit.blocker, NULL, NULL, XLTW_None);
-	return 0;
-}
-
-void
-bf_pending_restore(BfNamed *named, BfPendingKey *keys, int count, TransactionId xid)
-{
-	for (int done = 0; done < count;)
-	{
-		Visit visit = {named, TO_RESTORE, .xid = xid};
-
-		done += visit_tree(&visit, keys + done, count - done);
-		list_free_deep(visit.untidy);
-	}
-}
-
-static bool
-is_visible(BfXidMemo *memo, TransactionId xid, Snapshot snapshot)
-{
-	BfOutcomeOfXid outcome = bf_outcome_of_xid(memo, xid);
-
-	if (outcome == BF_XID_RUNNING)
-		return snapshot == SnapshotAny;
-	if (outcome == BF_XID_COMMITTED && IsMVCCSnapshot(snapshot) && TransactionIdIsNormal(xid))
-		return !XidInMVCCSnapshot(xid, snapshot);
-	return outcome != BF_XID_ABORTED;
+		scan->has_ended = true;
 }
 
 bool
 bf_pending_scan_next(BfPendingScan *scan)
 {
-	Relation relation = scan->named->relation;
-	int64 now = bf_expiry_clock(scan->named);
+	BfNamed *named = scan->named;
+	int64 now = bf_expiry_clock(named);
+	int kept = 0;
 
-	/* A child that is not in use now can only get keys that are added after the scan began. */
-	for (scan->count = 0;
-		 scan->count == 0 && (scan->waiting > 0 || scan->next_root < BF_PENDING_ROOTS);)
+	/* A migration leaves the fork as it is while anyone uses the filter, so a scan can go on there.
+	 */
+	if (!scan->has_begun)
+		scan->reads_fork = named->header.placement.pending_in_fork;
+	while (kept == 0 && !scan->has_ended)
 	{
 		CHECK_FOR_INTERRUPTS();
-
-		BlockNumber page =
-			scan->waiting > 0 ? scan->waiting_nodes[--scan->waiting] : scan->next_root++;
-		Buffer buffer = bf_node_lock(relation, page, BUFFER_LOCK_SHARE);
-		const BfNode *node = bf_node_of(buffer);
-		BfXidMemo memo = {0};
-
-		for (const BfEntry *entry = node->entries; entry < node->entries + node->count; entry++)
-			if ((scan->with_expired ||
-				 !bf_period_has_expired(&scan->named->header, entry->period, now)) &&
-				is_visible(&memo, entry->xid, scan->snapshot))
-				scan->entries[scan->count++] = *entry;
-		if (scan->waiting + BF_NODE_CHILDREN > (int) lengthof(scan->waiting_nodes))
-			refuse_node(relation, page);
-		for (int branch = 0; branch < BF_NODE_CHILDREN; branch++)
-			if ((node->children_in_use >> branch & 1) != 0)
-				scan->waiting_nodes[scan->waiting++] = node->children[branch];
-		UnlockReleaseBuffer(buffer);
+		scan->count = 0;
+		(scan->reads_fork ? bf_fork_read_next : read_next_bucket)(scan);
+		scan->has_begun = true;
+		for (const BfEntry *entry = scan->entries; entry < scan->entries + scan->count; entry++)
+			if (scan->takes_all ? bf_xid_outcome(named, entry->xid) != BF_XID_ABORTED
+								: bf_entry_counts(named, entry->xid, entry->period, now))
+				scan->entries[kept++] = *entry;
 	}
-	return scan->count > 0;
+	scan->count = kept;
+	return kept > 0;
+}
+
+uint32
+bf_usual_buckets(const BfHeader *header)
+{
+	uint32 wanted = bf_page_count(header) / LAYER_PAGES_PER_BUCKET;
+
+	return pg_prevpower2_32(Min(Max(wanted, 1), MOST_USUAL_BUCKETS));
+}
+
+uint32
+bf_buckets_for(const BfHeader *header, uint64 entries)
+{
+	uint64 wanted = Min(entries / MOST_AVERAGE_ENTRIES + 1, UINT64_C(1) << 27);
+
+	return Max(pg_nextpower2_32((uint32) wanted), bf_usual_buckets(header));
+}
+
+static void
+refuse_similar_keys(const BfNamed *named)
+{
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("filter \"%s\" has too many pending keys with similar hashes",
+				   RelationGetRelationName(named->relation)),
+			errhint("Add them in smaller transactions."));
+}
+
+static BfExtent
+make_table(BfNamed *named, uint32 buckets)
+{
+	BfExtent table = bf_allocate_pages(named, buckets);
+
+	for (uint32 i = 0; i < buckets; i++)
+		bf_page_unite(named->relation, table.first + i,
+					  (BfBytes){(const uint8 *) &empty_bucket, offsetof(BfBucket, tags)},
+					  BF_UNITE_LOGGED);
+	return table;
+}
+
+/* Appends entries that share a bucket, unless they do not fit. It does not count them. */
+static bool
+append(BfNamed *named, BfExtent table, const BfEntry *entries, int count)
+{
+	Buffer buffer =
+		bf_page_pin(named->relation, table.first + bf_bucket_number(table, entries[0].route), NULL);
+	BfRecord record;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+
+	bool fits = bf_bucket_of(buffer)->count + count <= BF_BUCKET_ENTRIES;
+
+	bf_record_begin(&record, named->relation, true);
+	if (fits)
+		bf_bucket_write(&record, buffer, bf_bucket_of(buffer)->count, entries, count);
+	bf_record_finish(&record);
+	UnlockReleaseBuffer(buffer);
+	return fits;
+}
+
+/* Returns how many entries it has copied, or -1 if a bucket is too small for its share. */
+static int64
+copy_entries(BfNamed *named, BfExtent table)
+{
+	BfPendingScan scan = {named, .takes_all = true};
+	int64 copied = 0;
+
+	while (bf_pending_scan_next(&scan))
+	{
+		sort_entries(scan.entries, scan.count);
+		for (int start = 0, size; start < scan.count; start += size)
+		{
+			size = bf_count_in_bucket(table, scan.entries + start, scan.count - start);
+			if (!append(named, table, scan.entries + start, size))
+				return -1;
+		}
+		copied += scan.count;
+	}
+	return copied;
+}
+
+void
+bf_pending_resize(BfNamed *named, uint32 buckets)
+{
+	BfHeader *header = &named->header;
+	BfExtent table = {0};
+	int64 copied = buckets > 0 ? -1 : 0;
+
+	bf_close_rows(named);
+	for (uint32 size = buckets; copied < 0; size *= 2)
+	{
+		if (size / BF_MOST_OVERSIZE > buckets)
+			refuse_similar_keys(named);
+		table = make_table(named, size);
+		copied = copy_entries(named, table);
+	}
+	header->placement.pending = table;
+	header->placement.pending_in_fork = false;
+	header->tally.pending = copied;
+	bf_header_write(named);
+}
+
+void
+bf_pending_enlarge(BfNamed *named, uint64 coming)
+{
+	uint32 needed = bf_buckets_for(&named->header, named->header.tally.pending + coming);
+	uint32 buckets = Max(2 * named->header.placement.pending.count, needed);
+
+	if (buckets / BF_MOST_OVERSIZE > needed)
+		refuse_similar_keys(named);
+	bf_pending_resize(named, buckets);
+}
+
+void
+bf_pending_restore(BfNamed *named, BfHash hash, int64 period)
+{
+	const BfExtent *table = &named->header.placement.pending;
+
+	/* A dump has its keys in the order of their routes there, which would all meet in one bucket.
+	 */
+	if (table->count == 0)
+		named->header.placement.route_salt = (uint32) GetCurrentTimestamp();
+
+	BfEntry key = {hash, bf_route_of(named, hash), period, FrozenTransactionId};
+
+	for (bool is_there = false; !is_there;)
+	{
+		if (table->count < bf_buckets_for(&named->header, named->header.tally.pending))
+			bf_pending_enlarge(named, 0);
+
+		Buffer buffer = bf_bucket_lock(named, *table, bf_bucket_number(*table, key.route),
+									   BUFFER_LOCK_EXCLUSIVE);
+		const BfBucket *bucket = bf_bucket_of(buffer);
+
+		for (int at = -1; (at = bf_bucket_find(bucket, &key, at)) >= 0;)
+			is_there |= bucket->periods[at] == period;
+		if (!is_there && bucket->count < BF_BUCKET_ENTRIES)
+		{
+			bf_bucket_append(named, buffer, bf_tally_lock(named), &key, 1);
+			is_there = true;
+		}
+		UnlockReleaseBuffer(buffer);
+		if (!is_there)
+			bf_pending_enlarge(named, 0);
+	}
 }

@@ -19,7 +19,8 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
-const BfOptions bf_default_options = {.capacity = 100, .error_rate = 0.01, .expansion = 2};
+const BfOptions bf_default_options = {
+	.capacity = 100, .error_rate = 0.01, .expansion = 2, .traits.transactional = true};
 
 static void
 run_command(void *statement, const char *description)
@@ -61,7 +62,7 @@ check_filter_fits(const RangeVar *table, BfHeader *header)
 {
 	BfError error;
 
-	if (!bf_header_place(header, &error))
+	if (!bf_header_derive(header, &error))
 		bf_raise(&error);
 	bf_check_free_space(GetDefaultTablespace(table->relpersistence, false), table->relname,
 						bf_page_count(header));
@@ -95,20 +96,43 @@ bf_create_filter_like(const RangeVar *name, const BfFilter *model, BfTraits trai
 	return named;
 }
 
-BfNamed *
-bf_create_filter(const RangeVar *name, const BfOptions *options)
+BfFilter
+bf_filter_for(const BfOptions *options)
 {
 	BfRequest request = {options->capacity, options->error_rate, options->expansion,
 						 BF_MAX_NAMED_SIZE};
-	BfLayer layer;
-	BfFilter filter = {.layers = &layer};
+	BfFilter filter = {.layers = palloc(sizeof(BfLayer))};
 	BfError error;
 
 	if (!(options->nonscaling ? bf_fixed_init : bf_scalable_init)(&filter, &request, &error))
 		bf_raise(&error);
-	if (bf_ttl_of(&options->traits) > 0 && !bf_expiring_layer(&filter, 0, &layer, &error))
+	if (bf_ttl_of(&options->traits) > 0 && !bf_expiring_layer(&filter, 0, filter.layers, &error))
 		bf_raise(&error);
+	return filter;
+}
+
+BfNamed *
+bf_create_filter(const RangeVar *name, const BfOptions *options)
+{
+	BfFilter filter = bf_filter_for(options);
+
 	return bf_create_filter_like(name, &filter, options->traits, options->unlogged);
+}
+
+BfHeader *
+bf_emptied_header(Relation relation)
+{
+	BfNamed *old = bf_named_handle(relation);
+
+	bf_header_read(old);
+	if (old->header.filter.layer_count == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("filter \"%s\" has no header, so its parameters are not known",
+					   RelationGetRelationName(relation)),
+				errhint("Drop it and call bf.create."));
+	bf_header_forget_keys(&old->header);
+	old->header.status = BF_STATUS_READY;
+	return &old->header;
 }
 
 /*
@@ -132,22 +156,14 @@ bf_clear_filter(Relation relation)
 {
 	RangeVar *table =
 		qualified_name(RelationGetNamespace(relation), RelationGetRelationName(relation));
-	BfNamed *old = bf_named_handle(relation);
+	const BfHeader *emptied = bf_emptied_header(relation);
 
-	bf_header_read(old);
-	if (old->header.filter.layer_count == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("filter \"%s\" has no header, so its parameters are not known", table->relname),
-			errhint("Drop it and call bf.reserve."));
-	bf_header_forget_keys(&old->header);
-	old->header.status = BF_STATUS_READY;
 	truncate_unpublished(relation);
 	relation_close(relation, NoLock);
 
 	BfNamed *named = open_new_storage(table);
 
-	bf_header_adopt(named, &old->header);
+	bf_header_adopt(named, emptied);
 	bf_header_install(named);
 	relation_close(named->relation, NoLock);
 }

@@ -19,8 +19,14 @@ typedef struct BfOptions
 	BfTraits traits;
 } BfOptions;
 
-/* These are Redis's defaults, for a filter that an add creates. */
+/* For a filter that an add creates. The sizes are Redis's defaults. */
 extern const BfOptions bf_default_options;
+
+/* Describes the first layer of a filter with these options. Raises if they are not valid. */
+BfFilter bf_filter_for(const BfOptions *options);
+
+/* The header that a filter would have without its keys, whatever its status. */
+BfHeader *bf_emptied_header(Relation relation);
 
 /* The caller has reserved the name. The result is open, and in the current memory context. */
 BfNamed *bf_create_filter(const RangeVar *name, const BfOptions *options);

@@ -6,15 +6,16 @@
 #include "named/layers/block.h"
 #include "named/layers/room.h"
 #include "named/pending/fold.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 struct BfDump
 {
-	BfNamed *named; /* with the header as it was before the first page was read */
+	BfNamed *named;  /* follows the snapshot's generation, whose pages may move */
+	BfNamed *dumped; /* has its header as it was before the first page was read; NULL until then */
 	BufferAccessStrategy strategy;
 	BfPendingScan pending;
-	bool pending_is_due;
-	bool header_is_due;
+	bool has_ended;
 	int next_layer;
 	uint64 next_block;
 	uint64 digest;
@@ -26,24 +27,15 @@ BfDump *
 bf_dump_begin(Relation relation, Snapshot snapshot)
 {
 	BfDump *dump = palloc0(sizeof(BfDump));
+	BfNamed *named = bf_named_handle(relation);
 
-	dump->named = bf_named_handle(relation);
-	bf_header_read(dump->named);
-
-	BfHeader *header = &dump->named->header;
-
+	named->snapshot = snapshot != NULL && IsMVCCSnapshot(snapshot) ? snapshot : NULL;
+	bf_header_read(named);
+	dump->named = dump->pending.named = named;
 	dump->strategy = GetAccessStrategy(BAS_BULKREAD);
-	dump->pending.named = dump->named;
-	dump->pending.snapshot = snapshot != NULL && IsMVCCSnapshot(snapshot) ? snapshot : SnapshotSelf;
-	dump->pending_is_due = bf_may_hold_keys(header) && header->traits.transactional;
-	dump->header_is_due = header->status == BF_STATUS_READY || header->status == BF_STATUS_LOST;
+	dump->has_ended =
+		named->header.status != BF_STATUS_READY && named->header.status != BF_STATUS_LOST;
 	return dump;
-}
-
-void
-bf_dump_skip_pending(BfDump *dump)
-{
-	dump->pending_is_due = false;
 }
 
 /* The pending keys come first, so that one which is folded meanwhile is found in the pages. */
@@ -53,11 +45,7 @@ next_pending_keys(BfDump *dump, BfRow *row, uint8 *data)
 	const BfPendingScan *scan = &dump->pending;
 
 	if (!bf_pending_scan_next(&dump->pending))
-	{
-		dump->pending_is_due = false;
-		bf_header_refresh(dump->named);
 		return false;
-	}
 	for (int i = 0; i < scan->count; i++)
 		dump->digest += bf_pending_key_encode(scan->entries[i].hash, scan->entries[i].period,
 											  data + (size_t) i * BF_PENDING_KEY_SIZE);
@@ -66,10 +54,40 @@ next_pending_keys(BfDump *dump, BfRow *row, uint8 *data)
 	return true;
 }
 
+/* Only on a standby can the snapshot's generation be gone, so that another has taken its place. */
+static void
+refresh(BfDump *dump)
+{
+	if (dump->named->header.status == BF_STATUS_READY)
+		bf_header_refresh(dump->named);
+	bf_check_not_folded_since_snapshot(dump->named);
+}
+
+static size_t
+copy_block(BfDump *dump, int layer, uint64 block, uint8 *data)
+{
+	const BfHeader *header = &dump->named->header;
+
+	for (;;)
+	{
+		/* If an expired layer has been used again since, its keys are not those that we describe.
+		 */
+		if (header->ttl > 0 &&
+			header->ages[layer].period != dump->dumped->header.ages[layer].period)
+			return 0;
+
+		size_t size = bf_block_copy(dump->named, layer, block, dump->strategy, data);
+
+		if (!bf_header_reread_if_changed(dump->named))
+			return size;
+		refresh(dump);
+	}
+}
+
 static bool
 next_page(BfDump *dump, BfRow *row, uint8 *data)
 {
-	const BfHeader *header = &dump->named->header;
+	const BfHeader *header = &dump->dumped->header;
 
 	while (bf_may_hold_keys(header) && dump->next_layer < header->filter.layer_count)
 	{
@@ -82,9 +100,8 @@ next_page(BfDump *dump, BfRow *row, uint8 *data)
 			dump->next_block = 0;
 			continue;
 		}
-		row->page = header->first_page[layer] + (int64) dump->next_block;
-		row->data.size =
-			bf_block_copy(dump->named, layer, dump->next_block++, dump->strategy, data);
+		row->page = header->first_row[layer] + (int64) dump->next_block;
+		row->data.size = copy_block(dump, layer, dump->next_block++, data);
 		if (!bf_all_zero(data, row->data.size))
 		{
 			dump->digest += bf_page_digest(row->page, row->data);
@@ -97,25 +114,36 @@ next_page(BfDump *dump, BfRow *row, uint8 *data)
 bool
 bf_dump_next(BfDump *dump, BfRow *row)
 {
-	BfNamed *named = dump->named;
 	uint8 *data = dump->datum + VARHDRSZ;
 
-	*row = (BfRow){.fingerprint = named->header.fingerprint, .data.data = data};
-	if ((dump->pending_is_due && next_pending_keys(dump, row, data)) || next_page(dump, row, data))
-		return true;
-	if (!dump->header_is_due)
+	*row = (BfRow){.fingerprint = dump->named->header.fingerprint, .data.data = data};
+	if (dump->has_ended)
 		return false;
-
-	dump->header_is_due = false;
-	if (bf_may_hold_keys(&named->header))
+	if (dump->dumped == NULL)
 	{
-		bf_room_catch_up(named);
-		if (named->header.traits.transactional)
-			bf_check_not_folded_since(named, dump->pending.snapshot);
+		if (next_pending_keys(dump, row, data))
+			return true;
+
+		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(dump));
+
+		refresh(dump);
+		dump->dumped = bf_named_handle(NULL);
+		bf_header_adopt(dump->dumped, &dump->named->header);
+		MemoryContextSwitchTo(caller);
 	}
-	bf_header_row_encode(&named->header, dump->digest, data);
+
+	BfHeader *header = &dump->dumped->header;
+
+	row->fingerprint = header->fingerprint;
+	if (next_page(dump, row, data))
+		return true;
+	refresh(dump);
+	if (bf_may_hold_keys(header))
+		bf_room_catch_up(header, dump->named);
+	bf_header_row_encode(header, dump->digest, data);
 	row->page = BF_HEADER_PAGE;
-	row->data.size = bf_header_length(&named->header) + BF_ROW_TRAILER_SIZE;
+	row->data.size = bf_header_length(header) + BF_ROW_TRAILER_SIZE;
+	dump->has_ended = true;
 	return true;
 }
 
@@ -124,5 +152,7 @@ bf_dump_end(BfDump *dump)
 {
 	FreeAccessStrategy(dump->strategy);
 	bf_named_free(dump->named);
+	if (dump->dumped != NULL)
+		bf_named_free(dump->dumped);
 	pfree(dump);
 }

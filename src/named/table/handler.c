@@ -2,16 +2,11 @@
 #include "postgres.h"
 
 #include "access/multixact.h"
-#include "commands/vacuum.h"
 #include "compat.h"
 #include "named/layers/files.h"
 #include "named/layers/header.h"
-#include "named/table/rows.h"
 #include "named/table/table_am.h"
-#include "named/pending/fold.h"
-#include "report.h"
-#include "pgstat.h"
-#include "storage/procarray.h"
+#include "named/table/vacuum.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
@@ -40,7 +35,7 @@ set_new_filelocator(Relation relation, const RelFileLocator *locator, char persi
 	const BfHeader *kept = is_truncation ? parameters_to_keep(relation) : NULL;
 	SMgrRelation storage = RelationCreateStorage(*locator, persistence, true);
 
-	/* Pending keys hold transaction IDs, so relfrozenxid must be real. */
+	/* Pending keys and generations hold transaction IDs, so relfrozenxid must be real. */
 	*frozen_xid = RecentXmin;
 	*min_multi = GetOldestMultiXactId();
 
@@ -93,106 +88,13 @@ copy_data(Relation relation, const RelFileLocator *locator)
 	smgrclose(storage);
 }
 
-/* Returns NULL unless the filter can have pending keys. */
-static BfNamed *
-open_if_transactional(Relation relation)
-{
-	BfNamed *named = bf_named_handle(relation);
-	BfError error;
-
-	return bf_header_try_read(named, &error) && bf_may_hold_keys(&named->header) &&
-				   named->header.traits.transactional
-			   ? named
-			   : NULL;
-}
-
-/* What a vacuum does to a filter's pending keys. */
-typedef struct Vacuum
-{
-	Relation relation;
-	TransactionId horizon;
-} Vacuum;
-
-static void
-freeze(void *argument)
-{
-	const Vacuum *vacuum = argument;
-	BfNamed *named = open_if_transactional(vacuum->relation);
-
-	if (named != NULL)
-		bf_freeze_pending(named, vacuum->horizon);
-}
-
-static void
-fold(void *argument)
-{
-	BfNamed *named = open_if_transactional(((const Vacuum *) argument)->relation);
-
-	if (named != NULL)
-		bf_fold_all(named);
-}
-
-/*
- * An error would end a VACUUM of the whole database, so a filter that is damaged or cannot grow is
- * only reported. Its keys stay pending, and lose nothing by that.
- */
-static bool
-attempt_step(void (*step)(void *), Vacuum *vacuum)
-{
-	const ErrorData *error = bf_attempt(step, vacuum);
-
-	if (error != NULL)
-		ereport(WARNING, errcode(error->sqlerrcode),
-				errmsg("could not finish vacuuming filter \"%s\": %s",
-					   RelationGetRelationName(vacuum->relation), error->message),
-				error->hint != NULL ? errhint("%s", error->hint) : 0);
-	return error == NULL;
-}
-
-/* This serves VACUUM FULL, after which every snapshot must see the same keys as before. */
 static void
 copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 				 TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
 				 double *rows, double *vacuumed, double *recently_dead)
 {
-	Vacuum vacuum = {old, oldest_xmin};
-
-	freeze(&vacuum);
-	attempt_step(fold, &vacuum);
-
-	BfNamed *transactional = open_if_transactional(old);
-	BfDump *dump = bf_dump_begin(old, SnapshotSelf);
-	BfRow row;
-
-	bf_dump_skip_pending(dump);
-	while (bf_dump_next(dump, &row))
-	{
-		bf_restore_row(new, &row);
-		*rows += 1;
-	}
-	bf_dump_end(dump);
-	if (transactional != NULL)
-		bf_copy_pending(transactional, open_if_transactional(new));
-}
-
-/*
- * Only pending keys hold transaction IDs. But the database's oldest ID cannot advance unless the
- * relation's does, so this records a new one for every filter.
- */
-static void
-vacuum_relation(Relation relation, struct VacuumParams *parameters, BufferAccessStrategy strategy)
-{
-	TimestampTz start = GetCurrentTimestamp();
-	Vacuum vacuum = {relation, GetOldestNonRemovableTransactionId(relation)};
-	BlockNumber pages = RelationGetNumberOfBlocks(relation);
-
-	/* Folding needs room and freezing does not, so freezing is a step of its own. */
-	if (!attempt_step(freeze, &vacuum))
-		return;
-	vac_update_relstats(relation, pages, pages, 0, 0, false, vacuum.horizon, GetOldestMultiXactId(),
-						NULL, NULL, false);
-	attempt_step(fold, &vacuum);
-	pgstat_report_vacuum(RelationGetRelid(relation), false, pages, 0, start);
+	bf_rewrite_filter(old, new, oldest_xmin);
+	*rows = RelationGetNumberOfBlocks(new);
 }
 
 /*
@@ -232,7 +134,7 @@ bf_named_handler(PG_FUNCTION_ARGS)
 		.relation_nontransactional_truncate = nontransactional_truncate,
 		.relation_copy_data = copy_data,
 		.relation_copy_for_cluster = copy_for_cluster,
-		.relation_vacuum = vacuum_relation,
+		.relation_vacuum = bf_vacuum_filter,
 		.relation_size = table_block_relation_size,
 		.relation_needs_toast_table = needs_toast_table,
 		.relation_estimate_size = estimate_size,

@@ -1,16 +1,24 @@
+/*
+ * Takes the rows of a dump. They are collected in a new generation, whose status is "restoring"
+ * until the header's row has come and vouches for all the others.
+ *
+ * If the filter held no keys, that generation replaces it at once, so its rows may come in several
+ * transactions. If it held keys, the generation stays hidden, and is united with them at the end.
+ */
 #include "postgres.h"
 
 #include "named/table/rows.h"
 
 #include "core/bits.h"
 #include "miscadmin.h"
+#include "named/filter.h"
+#include "named/generation.h"
+#include "named/layers/block.h"
 #include "named/layers/files.h"
-#include "named/layers/growth.h"
 #include "named/layers/room.h"
-#include "named/pending/store.h"
+#include "named/pending/fold.h"
 #include "report.h"
 #include "utils/acl.h"
-#include "utils/snapmgr.h"
 
 /* A table that was made without a filter's rows has none. */
 static bool
@@ -38,98 +46,61 @@ refuse_union(const BfNamed *named, const char *reason)
 	refuse_row(named, &error);
 }
 
-/* A scaling filter takes only bits that it has already, because more would overfill its layers. */
+/*
+ * Makes room for the dump's pages up to `last`. We learn how many there are only from the last row,
+ * so they lie at the end of the file, and must move if something else has been put after them.
+ */
 static void
-unite_page(BfNamed *named, const BfRow *row)
+reach_page(BfNamed *named, uint64 last)
 {
-	if (bf_growth_of(&named->header)->has_one_layer)
-		bf_room_unite_block(named, row->page, row->data);
-	else if (bf_page_unite(named->relation, row->page, row->data, true))
-		refuse_union(named, "a scaling filter that holds keys cannot be united with another");
+	Relation relation = named->relation;
+	BfExtent *rows = &named->header.placement.rows;
+	BfExtent old = *rows;
+
+	if (old.count < last)
+	{
+		BlockNumber first = bf_end_of_used_pages(named);
+
+		bf_pages_wipe(relation, MAIN_FORKNUM, first, RelationGetNumberOfBlocks(relation) - first);
+		bf_file_extend(relation, first + old.count);
+		bf_pages_copy(relation, old.first, relation, first, old.count, true);
+		*rows = (BfExtent){first, BF_TO_THE_END};
+		bf_header_write(named);
+	}
+	bf_file_extend(relation, Min(rows->first + last, BF_MAX_PAGES));
 }
 
 static void
-unite_header(BfNamed *named, const BfHeader *source)
+restore_page(BfNamed *named, const BfRow *row)
 {
-	if (source->status != BF_STATUS_READY)
-		refuse_union(named, "it is from a filter that had lost its keys");
-	/* The fingerprint leaves out the shape of a row key, so only the header can show this. */
-	if (source->filter.family != BF_FAMILY_NONE &&
-		!bf_families_match(source->filter.family, named->header.filter.family))
-		refuse_union(named, "it is from a filter with another key type");
-	if (source->filter.layer_count > named->header.filter.layer_count)
-		refuse_union(named, "it is from a filter with more layers");
-	if (source->filter.family != BF_FAMILY_NONE)
-		bf_record_family(named, source->filter.family);
-	if (source->traits.holds_intersection)
-		bf_record_intersection(named);
-	if (bf_growth_of(&named->header)->has_one_layer)
-		bf_room_finish_union(named);
+	reach_page(named, row->page);
+	bf_page_unite(named->relation, named->header.placement.rows.first + row->page - 1, row->data,
+				  BF_UNITE_LOGGED);
 }
 
 static void
 restore_pending_keys(BfNamed *named, const BfRow *row)
 {
-	BfPendingKey keys[BF_PAGE_CAPACITY / BF_PENDING_KEY_SIZE];
-	int count = (int) (row->data.size / BF_PENDING_KEY_SIZE);
-	const uint8 *next = row->data.data;
-
-	for (int i = 0; i < count; i++, next += BF_PENDING_KEY_SIZE)
-		keys[i] = (BfPendingKey){{bf_load64(next), bf_load64(next + 8)},
-								 .period = (int64) bf_load64(next + 16),
-								 .place = i};
-	bf_pending_sort(keys, count);
-	bf_file_create_pending(named->relation);
-	bf_pending_restore(named, keys, count, FrozenTransactionId);
+	for (const uint8 *key = row->data.data; key < row->data.data + row->data.size;
+		 key += BF_PENDING_KEY_SIZE)
+		bf_pending_restore(named, (BfHash){bf_load64(key), bf_load64(key + 8)},
+						   (int64) bf_load64(key + 16));
 }
 
-/* The first row marks the filter as incomplete, and only the header's row undoes that. */
-static void
-restore_page(BfNamed *named, const BfRow *row)
-{
-	BfHeader *header = &named->header;
-
-	bf_file_extend(named->relation, row->page == BF_PENDING_PAGE ? 1 : row->page + 1);
-	if (header->status != BF_STATUS_RESTORING)
-	{
-		bf_header_forget_keys(header);
-		header->status = BF_STATUS_RESTORING;
-		header->fingerprint = row->fingerprint;
-		bf_header_write(named);
-	}
-	if (row->page == BF_PENDING_PAGE)
-		restore_pending_keys(named, row);
-	else
-		bf_page_unite(named->relation, row->page, row->data, false);
-}
-
-static uint64
-digest_of_pending_keys(BfNamed *named)
-{
-	BfPendingScan scan = {named, SnapshotSelf, .with_expired = true};
-	uint8 bytes[BF_PENDING_KEY_SIZE];
-	uint64 digest = 0;
-
-	if (!smgrexists(RelationGetSmgr(named->relation), BF_PENDING_FORK) ||
-		RelationGetNumberOfBlocksInFork(named->relation, BF_PENDING_FORK) == 0)
-		return 0;
-	while (bf_pending_scan_next(&scan))
-		for (int i = 0; i < scan.count; i++)
-			digest += bf_pending_key_encode(scan.entries[i].hash, scan.entries[i].period, bytes);
-	return digest;
-}
-
-/* Checks that the pages are exactly those that were dumped with this header. */
+/* Checks that the pages and the pending keys are exactly those that were dumped with this header.
+ */
 static bool
-check_pages(Relation relation, const BfHeader *source, uint64 digest, BfError *error)
+check_rows(BfNamed *named, const BfHeader *source, uint64 digest, BfError *error)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
-	BlockNumber end = RelationGetNumberOfBlocks(relation);
-	uint8 data[BF_MAX_BLOCK_SIZE];
+	BfExtent rows = named->header.placement.rows;
+	BfPendingScan scan = {named, .takes_all = true};
+	uint8 data[BF_PAGE_CAPACITY];
 
-	for (BlockNumber page = BF_HEADER_PAGE + 1; page < end; page++)
+	for (BlockNumber page = 1; page <= rows.count; page++)
 	{
-		BfBytes block = {data, bf_page_copy(relation, page, strategy, data)};
+		BfBytes block = {data,
+						 bf_page_copy(named->relation, rows.first + page - 1, strategy, data)};
 
 		if (bf_all_zero(block.data, block.size))
 			continue;
@@ -138,10 +109,21 @@ check_pages(Relation relation, const BfHeader *source, uint64 digest, BfError *e
 		digest -= bf_page_digest(page, block);
 	}
 	FreeAccessStrategy(strategy);
+	while (bf_pending_scan_next(&scan))
+		for (const BfEntry *key = scan.entries; key < scan.entries + scan.count; key++)
+		{
+			if (source->ttl == 0 && key->period != 0)
+				return bf_fail(error, BF_BAD_DATA,
+							   "a pending key has a time, but keys never expire");
+			digest -= bf_pending_key_encode(key->hash, key->period, data);
+		}
 	if (digest == 0)
 		return true;
 	bf_fail(error, BF_BAD_DATA, "the rows before the header row are incomplete or damaged");
-	return bf_hint(error, "TRUNCATE the filter, and insert all the rows of one dump, page 0 last.");
+	return bf_hint(error,
+				   named->header.placement.is_hidden
+					   ? "Insert all the rows of one dump, page 0 last."
+					   : "TRUNCATE the filter, and insert all the rows of one dump, page 0 last.");
 }
 
 /*
@@ -170,33 +152,117 @@ keep_traits(const BfNamed *named, BfHeader *source)
 		source->traits.declared_family = own->declared_family;
 }
 
+/* Makes the pages that have come the layers of this header. */
+static void
+adopt_rows(BfNamed *named, const BfHeader *source)
+{
+	BfHeader *header = &named->header;
+	uint64 pending = header->tally.pending;
+
+	if (source->status == BF_STATUS_READY)
+	{
+		reach_page(named, bf_page_count(source) - 1);
+
+		BlockNumber last = header->placement.rows.first + bf_page_count(source) - 2;
+		uint8 data[BF_PAGE_CAPACITY];
+
+		/* The file was extended without WAL, and an image of its last page extends a standby's. */
+		if (bf_page_copy(named->relation, last, NULL, data) == 0)
+			bf_pages_wipe(named->relation, MAIN_FORKNUM, last, 1);
+		bf_close_rows(named);
+	}
+	bf_header_adopt(named, source);
+	header->tally.pending = pending;
+	for (int i = 0; source->status == BF_STATUS_READY && i < header->filter.layer_count; i++)
+		header->first_page[i] = header->placement.rows.first + header->first_row[i] - 1;
+	header->placement.rows = (BfExtent){0};
+	bf_header_install(named);
+}
+
 static void
 restore_header(BfNamed *named, const BfRow *row)
 {
 	BfNamed *source = bf_named_handle(NULL);
-	BfHeader *header = &source->header;
 	uint64 digest;
 	BfError error;
 
 	bf_named_reserve_layers(source, row->data.size / BF_LAYER_RECORD_SIZE);
-	if (!bf_header_row_decode(row, header, &digest, &error))
+	if (!bf_header_row_decode(row, &source->header, &digest, &error))
 		refuse_row(named, &error);
-	if (bf_may_hold_keys(&named->header))
-		unite_header(named, header);
-	else
-	{
-		uint64 of_pending = digest_of_pending_keys(named);
-
-		if (of_pending != 0 && !(header->traits.transactional && bf_may_hold_keys(header)))
-			refuse_union(named, "pending keys came before it, but its filter cannot have any");
-		if (!check_pages(named->relation, header, digest - of_pending, &error))
-			refuse_row(named, &error);
-		if (has_parameters(named))
-			keep_traits(named, header);
-		bf_header_adopt(named, header);
-		bf_header_install(named);
-	}
+	bf_close_rows(named);
+	if (!check_rows(named, &source->header, digest, &error))
+		refuse_row(named, &error);
+	if (has_parameters(named))
+		keep_traits(named, &source->header);
+	adopt_rows(named, &source->header);
 	bf_named_free(source);
+}
+
+/* ORs the layers of one generation into those of another, and returns whether that sets a bit. */
+static bool
+unite_layers(const BfNamed *from, const BfNamed *to, BfUniting how)
+{
+	bool sets_bit = false;
+
+	for (int i = 0; i < from->header.filter.layer_count; i++)
+		for (BlockNumber block = 0; block < bf_layer_extent(&from->header, i).count; block++)
+		{
+			uint8 data[BF_PAGE_CAPACITY];
+			BfBytes bits = {data, bf_block_copy(from, i, block, NULL, data)};
+
+			sets_bit |= bf_page_unite(to->relation, to->header.first_page[i] + block, bits, how);
+		}
+	return sets_bit;
+}
+
+static bool
+brings_keys(BfNamed *restored, BfNamed *old)
+{
+	BfPendingScan scan = {restored};
+
+	while (bf_pending_scan_next(&scan))
+		for (int i = 0; i < scan.count; i++)
+			if (!bf_named_test_one(old, scan.entries[i].hash))
+				return true;
+	return unite_layers(restored, old, BF_UNITE_DRY_RUN);
+}
+
+/* Gives the restored generation the keys of the one before it, or discards it if it adds nothing.
+ */
+static void
+unite_with_old(BfNamed *restored, BfNamed *old)
+{
+	const BfHeader *header = &restored->header;
+	BfFamily family = header->filter.family;
+
+	bf_header_refresh(old);
+	if (header->status != BF_STATUS_READY)
+		refuse_union(old, "it is from a filter that had lost its keys");
+	/* The fingerprint leaves out the shape of a row key, so only the header can show this. */
+	if (family != BF_FAMILY_NONE && !bf_families_match(family, old->header.filter.family))
+		refuse_union(old, "it is from a filter with another key type");
+	if (header->filter.layer_count > old->header.filter.layer_count)
+		refuse_union(old, "it is from a filter with more layers");
+	if (!brings_keys(restored, old))
+	{
+		bf_generation_discard_next(old);
+		if (family != BF_FAMILY_NONE)
+			bf_record_family(old, family);
+		return;
+	}
+	if (!bf_is_non_scaling(header))
+		refuse_union(old, "a scaling filter that holds keys cannot be united with another");
+
+	BfTraits traits = old->header.traits;
+
+	traits.holds_intersection |= header->traits.holds_intersection;
+	bf_record_traits(restored, traits);
+	bf_record_family(restored, old->header.filter.family);
+	unite_layers(old, restored, BF_UNITE_LOGGED);
+	bf_fold_into(old, restored);
+	bf_fold_all(restored);
+	bf_count_union(restored, bf_named_count(old));
+	bf_generation_finish(restored, NULL);
 }
 
 /* A filter that is being replaced does not answer, and may never again if the rows stop coming. */
@@ -213,27 +279,57 @@ check_may_replace(Relation relation)
 			errhint("To add keys, use bf.load."));
 }
 
+static void
+begin_restore(BfNamed *named, uint64 fingerprint)
+{
+	BfNamed *restoring = bf_named_handle(NULL);
+	bool is_union = bf_may_hold_keys(&named->header);
+
+	if (has_parameters(named))
+		bf_header_adopt(restoring, &named->header);
+	bf_header_forget_keys(&restoring->header);
+	restoring->header.status = BF_STATUS_RESTORING;
+	restoring->header.fingerprint = fingerprint;
+	bf_generation_begin(named, &restoring->header);
+	if (!is_union)
+		bf_generation_finish(named, NULL);
+	bf_named_free(restoring);
+}
+
 void
 bf_restore_row(Relation relation, const BfRow *row)
 {
 	BfNamed *named = bf_named_handle(relation);
+	BfNamed *old = bf_named_handle(relation);
 	BfError error;
 
-	bf_lock_structure_unread(named, ExclusiveLock);
-	bf_header_read(named);
-	if (bf_may_hold_keys(&named->header) &&
-		(named->header.traits.transactional || named->header.ttl > 0))
-		refuse_union(named, "a transactional or expiring filter that holds keys takes no rows");
-	if (has_parameters(named) && !bf_may_hold_keys(&named->header))
+	named->builds = true;
+	bf_lock_writers(named, ExclusiveLock);
+	bf_header_read(old);
+
+	bool is_union = bf_may_hold_keys(&old->header);
+
+	if (is_union && old->header.ttl > 0)
+		refuse_union(old, "an expiring filter that holds keys takes no rows");
+	if (has_parameters(old) && !is_union)
 		check_may_replace(relation);
-	if (!bf_row_check(row, &error) || !bf_row_check_target(row, &named->header, &error))
+	if (!bf_row_check(row, &error) || !bf_row_check_target(row, &old->header, &error) ||
+		!bf_row_check_target(row, &named->header, &error))
 		refuse_row(named, &error);
-	if (row->page == BF_HEADER_PAGE)
-		restore_header(named, row);
-	else if (bf_may_hold_keys(&named->header))
-		unite_page(named, row);
-	else
-		restore_page(named, row);
+	if (named->header.status != BF_STATUS_RESTORING)
+		begin_restore(named, row->fingerprint);
+
+	bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
+	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
+	bf_header_read(named);
+	(row->page == BF_HEADER_PAGE    ? restore_header
+	 : row->page == BF_PENDING_PAGE ? restore_pending_keys
+									: restore_page)(named, row);
 	bf_unlock_structure(named, ExclusiveLock);
+	bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+
+	if (is_union && row->page == BF_HEADER_PAGE)
+		unite_with_old(named, old);
+	bf_named_free(old);
 	bf_named_free(named);
 }

@@ -25,6 +25,7 @@ bf_header_row_encode(const BfHeader *header, uint64_t digest, uint8_t *data)
 
 	/* Equal filters give equal rows, whatever their history. Restored pages have no stamps. */
 	plain.revision = 0;
+	plain.tally.newest_folded = plain.tally.pending = 0;
 	for (int i = 0; i < BF_MAX_EXPIRING_LAYERS; i++)
 		plain.ages[i].stamp = 0;
 	bf_header_encode(&plain, data);
@@ -47,8 +48,8 @@ bf_header_row_decode(const BfRow *row, BfHeader *header, uint64_t *digest, BfErr
 
 	for (int i = 0; i < header->filter.layer_count; i++)
 		has_stamps |= bf_layer_stamp(header, i) != 0;
-	if (header->status == BF_STATUS_RESTORING || header->fingerprint != row->fingerprint ||
-		has_stamps)
+	if (header->status == BF_STATUS_RESTORING || header->placement.is_stored ||
+		header->fingerprint != row->fingerprint || has_stamps)
 		return bf_fail(error, BF_BAD_DATA, "the header row contradicts itself");
 	*digest = bf_load64(data + size);
 	return true;
@@ -97,10 +98,18 @@ fingerprint_fits(uint64_t fingerprint, const BfHeader *target)
 {
 	if (target->status == BF_STATUS_MISSING || target->status == BF_STATUS_LOST)
 		return true;
-	if (target->status == BF_STATUS_READY && (target->filter.family == BF_FAMILY_NONE ||
-											  bf_fingerprint_family(fingerprint) == BF_FAMILY_NONE))
-		return bf_same_parameters(fingerprint, target->fingerprint);
-	return fingerprint == target->fingerprint;
+	if (target->status == BF_STATUS_RESTORING)
+		return fingerprint == target->fingerprint;
+
+	/* Whether adds can be undone has no bearing on the bits. */
+	BfTraits switched = target->traits;
+	BfFamily family = bf_fingerprint_family(fingerprint);
+
+	switched.transactional = !switched.transactional;
+	return (bf_same_parameters(fingerprint, target->fingerprint) ||
+			bf_same_parameters(fingerprint, bf_fingerprint_of(&target->filter, switched))) &&
+		   (target->filter.family == BF_FAMILY_NONE || family == BF_FAMILY_NONE ||
+			family == bf_fingerprint_family(target->fingerprint));
 }
 
 bool
@@ -112,17 +121,17 @@ bf_row_check_target(const BfRow *row, const BfHeader *target, BfError *error)
 				"the row is from a filter with other parameters or another key type");
 		return bf_hint(error, BF_REPLACING_HINT);
 	}
-	return row->page == BF_HEADER_PAGE || target->status != BF_STATUS_READY ||
-		   target->filter.family == BF_FAMILY_NONE ||
+	return row->page == BF_HEADER_PAGE || row->page == BF_PENDING_PAGE ||
+		   target->status != BF_STATUS_READY || target->filter.family == BF_FAMILY_NONE ||
 		   bf_check_block(target, (uint32_t) row->page, row->data.size, error);
 }
 
 bool
 bf_check_block(const BfHeader *header, uint32_t page, size_t size, BfError *error)
 {
-	const BfLayer *layer = bf_layer_of_page(header, page);
+	int layer = bf_layer_of_row(header, page);
 
-	if (layer != NULL && size == bf_block_size(layer))
+	if (layer >= 0 && size == bf_block_size(&header->filter.layers[layer]))
 		return true;
 	bf_fail(error, BF_BAD_DATA, "the filter has no block of %zu bytes on page %" PRIu32, size,
 			page);

@@ -11,7 +11,7 @@
 /* What follows the header in its row: the digest, and a checksum of the row. */
 #define BF_ROW_TRAILER_SIZE 16
 
-/* A transactional filter's pending keys are in rows with this number, which no page has. */
+/* Pending keys are in rows with this number, which no page has. */
 #define BF_PENDING_PAGE BF_MAX_PAGES
 /* Each is the two halves of its hash, and its period. */
 #define BF_PENDING_KEY_SIZE 24
@@ -36,7 +36,7 @@ uint64_t bf_page_digest(uint32_t page, BfBytes block);
 /* Writes a pending key, and returns its part of the digest. */
 uint64_t bf_pending_key_encode(BfHash hash, int64_t period, uint8_t *data);
 
-/* Writes bf_header_length() + BF_ROW_TRAILER_SIZE bytes. */
+/* Given a header without a placement, writes bf_header_length() + BF_ROW_TRAILER_SIZE bytes. */
 void bf_header_row_encode(const BfHeader *header, uint64_t digest, uint8_t *data);
 
 /* header->filter.layers needs room for row->data.size / BF_LAYER_RECORD_SIZE layers. */

@@ -10,19 +10,16 @@ typedef struct BfDump BfDump;
 
 /*
  * Allocates in the current memory context. The rows of a transactional filter hold the keys that
- * the snapshot sees. Those of any other hold every key that it has now, and perhaps later ones.
+ * the snapshot sees. Those of a plain one hold no later load, but may hold later adds.
  */
 BfDump *bf_dump_begin(Relation relation, Snapshot snapshot);
-
-/* Leaves the pending keys out. Call it before the first row. */
-void bf_dump_skip_pending(BfDump *dump);
 
 /* The row's data is valid until the next call, and is preceded by room for a varlena header. */
 bool bf_dump_next(BfDump *dump, BfRow *row);
 
 void bf_dump_end(BfDump *dump);
 
-/* Validates a row, which anyone may have forged, and ORs it into the filter. */
+/* Validates a row, which anyone may have forged, and takes it into the filter. */
 void bf_restore_row(Relation relation, const BfRow *row);
 
 #endif

@@ -4,6 +4,9 @@
 #include "compat.h"
 #include "named/table/rows.h"
 #include "named/table/table_am.h"
+#include "access/relation.h"
+#include "named/table/vacuum.h"
+#include "storage/procarray.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "storage/bufmgr.h"
@@ -116,6 +119,25 @@ scan_getnextslot(TableScanDesc base, ScanDirection direction, TupleTableSlot *sl
 	return true;
 }
 
+/*
+ * ALTER TABLE rewrites a table by its rows, which do not say when their keys were added. So if it
+ * is rewriting a filter, we ignore them, and copy the pages when the last one comes.
+ */
+static bool
+rewrites_filter(Relation new, const BfRow *row)
+{
+	if (!OidIsValid(new->rd_rel->relrewrite))
+		return false;
+
+	Relation old = relation_open(new->rd_rel->relrewrite, NoLock);
+	bool is_filter = bf_is_filter(old);
+
+	if (is_filter && row->page == BF_HEADER_PAGE)
+		bf_rewrite_filter(old, new, GetOldestNonRemovableTransactionId(old));
+	relation_close(old, NoLock);
+	return is_filter;
+}
+
 static void
 tuple_insert(Relation relation, TupleTableSlot *slot, CommandId command, int options,
 			 struct BulkInsertStateData *state)
@@ -135,7 +157,8 @@ tuple_insert(Relation relation, TupleTableSlot *slot, CommandId command, int opt
 				 (uint64) DatumGetInt64(slot->tts_values[BF_COLUMN_FINGERPRINT]),
 				 {(const uint8 *) VARDATA_ANY(data), VARSIZE_ANY_EXHDR(data)}};
 
-	bf_restore_row(relation, &row);
+	if (!rewrites_filter(relation, &row))
+		bf_restore_row(relation, &row);
 	slot->tts_tableOid = RelationGetRelid(relation);
 	ItemPointerSet(&slot->tts_tid, row.page, FirstOffsetNumber);
 	if (PointerGetDatum(data) != stored)

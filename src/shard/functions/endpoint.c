@@ -77,6 +77,7 @@ bf_shard_add(PG_FUNCTION_ARGS)
 	bool *answers = palloc0(count * sizeof(bool));
 	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_ADD);
 
+	named->reads_committed = true;
 	bf_record_family(named, family);
 	bf_named_add(named, family, hashes, count, answers);
 	bf_close_named(named);
@@ -122,7 +123,7 @@ typedef struct Load
 	SubTransactionId subtransaction;
 	MemoryContext context;
 	MemoryContextCallback on_free;
-	BfBulk bulk; /* its `named` is valid only during a call */
+	BfBulk bulk; /* its filter's relation is open only during a call */
 } Load;
 
 /* There can be several, because one connection may serve several shards. */
@@ -185,7 +186,7 @@ bf_shard_load_begin(PG_FUNCTION_ARGS)
 				   .subtransaction = GetCurrentSubTransactionId(),
 				   .context = context,
 				   .on_free = {forget_load, load}};
-	load->bulk = bf_bulk_begin(named, family, PG_GETARG_INT32(2));
+	load->bulk = bf_bulk_begin(bf_named_handle(named->relation), family, PG_GETARG_INT32(2));
 	dlist_push_head(&open_loads, &load->link);
 	MemoryContextRegisterResetCallback(context, &load->on_free);
 	MemoryContextSwitchTo(caller);
@@ -205,7 +206,8 @@ resume_load(const text *name)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("no load of filter \"%s\" has begun in this transaction or savepoint",
 					   RelationGetRelationName(named->relation)));
-	load->bulk.named = named;
+	load->bulk.named->relation = named->relation;
+	bf_header_read(load->bulk.named);
 	return load;
 }
 

@@ -1,4 +1,4 @@
-# The manual's recipe rebuilds a blacklist and swaps it in while readers keep getting right answers.
+# The manual's recipe reloads a blacklist while readers keep getting right answers.
 use strict;
 use warnings FATAL => 'all';
 
@@ -9,7 +9,7 @@ use Test::More;
 
 my $node = start_node('main');
 my @examples = map { $_->{sql} } examples_of('docs/blacklist.md');
-my @recipe = grep { /blacklist_next/ } @examples;
+my @recipe = grep { /bf\.reload/ } @examples;
 my $last_version = 5;
 
 # Each version of the list has one URL of its own.
@@ -32,7 +32,7 @@ my @readers =
 $_->wait_for_lines(1) for @readers;
 for my $version (1 .. $last_version)
 {
-	sql($node, "UPDATE version SET url = 'version $version'; @recipe");
+	sql($node, "UPDATE version SET url = 'version $version'; @recipe; VACUUM blacklist");
 	$_->wait_for_lines($_->lines + 2) for @readers;
 }
 

@@ -1,0 +1,348 @@
+#include "postgres.h"
+
+#include "named/generation.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xloginsert.h"
+#include "named/layers/files.h"
+#include "named/pending/fold.h"
+#include "postmaster/autovacuum.h"
+#include "storage/procarray.h"
+#include "utils/memutils.h"
+
+/* How many pages are logged between two chances to report progress. */
+#define LOG_STEP 8192
+
+/* The OIDs of the filters in which this transaction may have an unfinished generation. */
+static List *unfinished;
+
+static bool
+is_followed_by(const BfNamed *named, BfXidOutcome outcome)
+{
+	const BfPlacement *placement = &named->header.placement;
+
+	return placement->next_page != 0 && named->watched == placement->next_xid &&
+		   named->watched_outcome == outcome;
+}
+
+/*
+ * A load's query may add to the filter that is being loaded, but cannot begin another generation.
+ * The rows of a restore come one by one, and each continues its generation.
+ */
+static bool
+is_being_built(const BfNamed *named, LOCKMODE mode)
+{
+	return is_followed_by(named, BF_XID_OURS) ||
+		   (mode == ExclusiveLock && named->header.placement.is_unfinished &&
+			named->header.status != BF_STATUS_RESTORING);
+}
+
+void
+bf_lock_writers(BfNamed *named, LOCKMODE mode)
+{
+	bf_lock(named, BF_WRITERS_LOCK, mode);
+	for (;;)
+	{
+		(mode == ShareLock ? bf_header_refresh : bf_header_read)(named);
+		if (likely(!is_followed_by(named, BF_XID_RUNNING)))
+			break;
+		/* A cursor that fails gives up the locks of its earlier fetches, but not their work. */
+		XactLockTableWait(named->watched, NULL, NULL, XLTW_None);
+	}
+	if (unlikely(is_being_built(named, mode)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot change filter \"%s\" while this transaction is rebuilding it",
+					   RelationGetRelationName(named->relation)),
+				errhint("Make the change before or after that call."));
+	bf_migrate_pending(named);
+}
+
+bool
+bf_try_lock_writers(BfNamed *named)
+{
+	if (!bf_try_lock(named, BF_WRITERS_LOCK, ShareLock))
+		return false;
+	bf_header_read(named);
+	if (named->header.status == BF_STATUS_READY && !is_followed_by(named, BF_XID_RUNNING) &&
+		!is_being_built(named, ExclusiveLock))
+		return true;
+	bf_unlock(named, BF_WRITERS_LOCK, ShareLock);
+	return false;
+}
+
+void
+bf_generation_discard_next(BfNamed *named)
+{
+	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
+	bf_header_read(named);
+	named->header.placement.next_page = 0;
+	named->header.placement.next_xid = InvalidTransactionId;
+	bf_file_save_parameters(named->relation, &named->header);
+	bf_header_write(named);
+	bf_unlock_structure(named, ExclusiveLock);
+}
+
+static bool
+next_has_ended(BfNamed *named, BfXidOutcome outcome)
+{
+	const BfPlacement *placement = &named->header.placement;
+
+	return placement->next_page != 0 && bf_xid_outcome(named, placement->next_xid) == outcome;
+}
+
+void
+bf_prune_generations(BfNamed *named, TransactionId horizon)
+{
+	BfHeader *header = &named->header;
+	TransactionId newest = InvalidTransactionId;
+
+	bf_header_read(named);
+	if (named->header_page == BF_HEADER_PAGE && !next_has_ended(named, BF_XID_ABORTED))
+		return;
+	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
+	bf_header_read_page(named, BF_HEADER_PAGE);
+	while (next_has_ended(named, BF_XID_COMMITTED) &&
+		   TransactionIdPrecedes(header->placement.next_xid, horizon))
+	{
+		if (TransactionIdFollows(header->placement.next_xid, newest))
+			newest = header->placement.next_xid;
+		bf_header_read_page(named, header->placement.next_page);
+	}
+	if (named->header_page != BF_HEADER_PAGE)
+	{
+		/* From now on, an add that finds a loaded key cannot learn which commit it relies on. */
+		XLogFlush(named->relied_on);
+		bf_note_folded(header, newest);
+		named->header_page = BF_HEADER_PAGE;
+		bf_header_write(named);
+	}
+	bf_header_read(named);
+	if (next_has_ended(named, BF_XID_ABORTED))
+		bf_generation_discard_next(named);
+	bf_unlock_structure(named, ExclusiveLock);
+}
+
+static void
+refuse_unfinished(Oid filter)
+{
+	Relation relation = try_relation_open(filter, AccessShareLock);
+	BfError error;
+
+	if (relation == NULL)
+		return;
+
+	BfNamed *named = bf_named_handle(relation);
+
+	named->builds = true;
+	if (bf_header_try_read(named, &error) && named->header.placement.is_unfinished)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
+			errmsg("cannot commit, because only a part of the keys for filter \"%s\" has come",
+				   RelationGetRelationName(relation)),
+			errhint("Insert all the rows of the other filter in one transaction, page 0 last."));
+	relation_close(relation, AccessShareLock);
+}
+
+static void
+check_all_finished(XactEvent event, void *argument)
+{
+	List *filters = unfinished;
+
+	unfinished = NIL;
+	for (int i = 0; i < list_length(filters); i++)
+		if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+			refuse_unfinished(list_nth_oid(filters, i));
+}
+
+static void
+note_unfinished(Relation relation)
+{
+	static bool watches_commits = false;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	if (!watches_commits)
+		RegisterXactCallback(check_all_finished, NULL);
+	watches_commits = true;
+	unfinished = list_append_unique_oid(unfinished, RelationGetRelid(relation));
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Afterwards each pending key is ours or committed. VACUUM looks only at the newest generation, so
+ * no older one may keep the ID of an aborted transaction.
+ */
+static void
+settle_pending(BfNamed *old, TransactionId horizon)
+{
+	BfPendingScan scan = {old, .takes_all = true};
+
+	/* A transaction that release 1.1 has prepared holds no writers' lock. */
+	while (bf_pending_scan_next(&scan))
+		for (int i = 0; i < scan.count; i++)
+			if (bf_xid_outcome(old, scan.entries[i].xid) == BF_XID_RUNNING)
+				XactLockTableWait(scan.entries[i].xid, NULL, NULL, XLTW_None);
+	/* Here, unlike in the new generation, keys of an earlier period can go to that period's layer.
+	 */
+	if (old->header.ttl > 0)
+		bf_fold_all(old);
+	bf_freeze_pending(old, horizon);
+}
+
+/* Whether a layer of the new generation can have the pages that it has in the old one. */
+static bool
+can_take_pages(const BfNamed *old, const BfHeader *new, int layer)
+{
+	const BfHeader *header = &old->header;
+
+	if (header->status != BF_STATUS_READY || layer >= header->filter.layer_count ||
+		bf_layer_extent(header, layer).count != bf_layer_extent(new, layer).count)
+		return false;
+	return header->ttl > 0 ? bf_layer_has_expired(header, layer, bf_expiry_clock(old))
+						   : layer == header->current && bf_current_load(header) == 0;
+}
+
+/*
+ * Under the exclusive structure lock: stores a hidden generation after the old one. Pages are free
+ * until a stored header names them, so its own header comes first, as one that names no other page.
+ */
+static void
+append_generation(BfNamed *old, BfNamed *new, const BfHeader *replacement)
+{
+	BfHeader *header = &new->header;
+	BfPlacement *link = &old->header.placement;
+
+	if (old->header.status == BF_STATUS_MISSING)
+		bf_header_install(old);
+	bf_close_rows(old);
+	bf_wipe_if_soiled(old);
+
+	new->header_page = bf_allocate_pages(old, 1).first;
+	new->header_rest = (BfExtent){0};
+	*header = (BfHeader){.filter.layers = header->filter.layers,
+						 .placement = {.is_unfinished = true, .is_hidden = true}};
+	bf_header_write(new);
+
+	bf_header_adopt(new, replacement != NULL ? replacement : &old->header);
+	header->tally.pending = 0;
+	new->first_own_layer = replacement != NULL ? 0 : header->current;
+	for (int i = 0; header->status == BF_STATUS_READY && i < header->filter.layer_count; i++)
+	{
+		bool is_own = replacement != NULL || i == header->current;
+
+		if (!is_own || can_take_pages(old, header, i))
+			header->first_page[i] = old->header.first_page[i];
+		/* An expired layer gets a new stamp before it is used, which makes it empty as well. */
+		link->is_soiled |= is_own && header->first_page[i] != 0 && header->ttl == 0;
+	}
+	link->next_page = new->header_page;
+	link->next_xid = GetCurrentTransactionId();
+	bf_header_write(old);
+	bf_header_install(new);
+}
+
+/* Gives the new generation all keys of the old one, which may be itself, and then stops hiding it.
+ */
+static void
+take_over_keys(BfNamed *old, BfNamed *new)
+{
+	BfExtent from = bf_layer_extent(&old->header, old->header.current);
+	BlockNumber to = new->header.first_page[new->header.current];
+
+	if (from.first != to)
+	{
+		new->log_later = bf_may_log_later(new);
+		bf_pages_copy(new->relation, from.first, new->relation, to, from.count, !new->log_later);
+	}
+	bf_fold_into(old, new);
+	bf_lock(new, BF_FOLD_LOCK, ExclusiveLock);
+	bf_lock_structure(new, ExclusiveLock);
+	new->header.placement.is_hidden = false;
+	bf_pending_resize(new, 0);
+	bf_unlock_structure(new, ExclusiveLock);
+	bf_unlock(new, BF_FOLD_LOCK, ExclusiveLock);
+}
+
+void
+bf_generation_begin(BfNamed *named, const BfHeader *replacement)
+{
+	TransactionId xid = GetCurrentTransactionId();
+	BfNamed *old = bf_named_handle(named->relation);
+
+	bf_lock_writers(old, ExclusiveLock);
+
+	TransactionId horizon = GetOldestNonRemovableTransactionId(named->relation);
+
+	bf_prune_generations(old, horizon);
+	if (old->header.status == BF_STATUS_READY && old->header.tally.pending > 0)
+		settle_pending(old, horizon);
+	note_unfinished(named->relation);
+
+	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
+	(replacement != NULL ? bf_header_read : bf_header_refresh)(old);
+	named->builds = true;
+
+	/* An error would abort the generation that this subtransaction has made, so it needs no copy.
+	 */
+	bool is_in_place = replacement == NULL && old->creator == xid;
+
+	if (is_in_place)
+	{
+		bf_header_read(named);
+		named->first_own_layer = named->header.current;
+		named->header.placement.is_unfinished = true;
+		bf_header_write(named);
+	}
+	else
+		append_generation(old, named, replacement);
+	bf_header_read(named);
+	bf_unlock_structure(named, ExclusiveLock);
+
+	if (!is_in_place)
+	{
+		/*
+		 * A page that is changed without WAL may reach the disk at once. So the headers that have
+		 * freed or soiled it must be there first.
+		 */
+		XLogFlush(named->relied_on);
+		/* One of the two generations will be left over, and this many rows bring autovacuum. */
+		pgstat_count_heap_insert(named->relation, (int64) bf_page_count(&named->header) +
+													  Max(autovacuum_vac_ins_thresh, 0) + 1);
+	}
+	if (replacement == NULL)
+		take_over_keys(old, named);
+	bf_named_free(old);
+}
+
+void
+bf_log_own_layers(BfNamed *named, BfProgress *progress)
+{
+	const BfHeader *header = &named->header;
+
+	for (int i = named->first_own_layer; named->log_later && i < header->filter.layer_count; i++)
+	{
+		BfExtent pages = bf_layer_extent(header, i);
+
+		for (uint64 done = 0; done < pages.count; done += LOG_STEP)
+		{
+			log_newpage_range(named->relation, MAIN_FORKNUM, pages.first + done,
+							  pages.first + Min(done + LOG_STEP, pages.count), true);
+			bf_progress_notify(progress, "writing WAL",
+							   (double) (header->first_row[i] + done) / bf_page_count(header));
+		}
+	}
+	named->log_later = false;
+}
+
+void
+bf_generation_finish(BfNamed *named, BfProgress *progress)
+{
+	bf_log_own_layers(named, progress);
+	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
+	bf_header_read(named);
+	named->header.placement.is_unfinished = named->header.placement.is_hidden = false;
+	bf_header_install(named);
+	bf_unlock_structure(named, ExclusiveLock);
+	named->builds = false;
+	unfinished = list_delete_oid(unfinished, RelationGetRelid(named->relation));
+}
