@@ -162,6 +162,8 @@ def _compare_indexes(
                 continue
             old = _recreate(rows[name], schema, table_name)
         if _is_included(context, old, new) and not (old and new and _same(context, old, new)):
+            if old and new:
+                logger.info("Detected a change of the index %r on %r", new.name, table_name)
             changes.ops += [old.reverse()] if old else []
             changes.ops += [_create(context, new)] if new else []
 

@@ -2,16 +2,18 @@
 
 save() writes every field as the instance holds it. For a filter, that would erase the keys that
 others have added since the instance was read. So an instance remembers which of its filters came
-from its row, and save() sets those columns to themselves.
+from its row, and save() sets those columns to themselves. So does bulk_update().
 """
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
 from django.db import connections, router
-from django.db.models import F, signals
+from django.db.models import ExpressionWrapper, F, QuerySet, signals
 from django.db.models.query_utils import DeferredAttribute
 
 from pg_bloomfilter.reader import FilterBytes
@@ -68,12 +70,13 @@ def _remember(instance: Any, name: str, write: _Write | None = None) -> None:
     instance._state.stored_filters = {**_stored(instance), name: stored}
 
 
+def _filters(instance: Any) -> list[str]:
+    fields = instance._meta.concrete_fields
+    return [field.attname for field in fields if field.descriptor_class is FilterAttribute]
+
+
 def _loaded_filters(instance: Any) -> list[str]:
-    return [
-        field.attname
-        for field in instance._meta.concrete_fields
-        if field.descriptor_class is FilterAttribute and field.attname in vars(instance)
-    ]
+    return [name for name in _filters(instance) if name in vars(instance)]
 
 
 class FilterAttribute(DeferredAttribute):
@@ -175,6 +178,34 @@ def _after_save(sender: Any, instance: Any, using: str, update_fields: Any, **de
         _remember(instance, name, write)
 
 
+_djangos_bulk_update = QuerySet.bulk_update
+
+
+@wraps(_djangos_bulk_update)
+def _bulk_update(self: Any, objs: Any, fields: Any, *args: Any, **options: Any) -> Any:
+    """Django's own calls no hook, so the next save() would write an assigned filter again."""
+    if not hasattr(self.model, "_watches_filters") or not fields:
+        return _djangos_bulk_update(self, objs, fields, *args, **options)
+    instances, fields = list(objs), list(fields)
+    using = self._db or router.db_for_write(self.model)
+    rows = []
+    for instance in instances:
+        _before_save(type(instance), instance, using)
+        names = set(fields) & set(_filters(instance))
+        values = {name: value_to_save(instance, name, False) for name in names}
+        row = copy.copy(instance) if values else instance
+        for name, value in values.items():
+            # Django 3.2 takes a bare F for a value.
+            field = row._meta.get_field(name)
+            vars(row)[name] = ExpressionWrapper(value, field) if isinstance(value, F) else value
+        rows.append(row)
+    result = _djangos_bulk_update(self, rows, fields, *args, **options)
+    for instance in instances:
+        _after_save(type(instance), instance, using, fields)
+    return result
+
+
+QuerySet.bulk_update = _bulk_update
 # A proxy or a child of a model sends signals as itself, so these listen to every sender.
 signals.pre_save.connect(_before_save)
 signals.post_save.connect(_after_save)

@@ -36,7 +36,7 @@ def typed_text(key: object) -> tuple[str, str] | None:
     """
     if isinstance(key, float):
         return repr(float(key)), "float8"
-    if isinstance(key, Decimal):
+    if isinstance(key, Decimal) or (isinstance(key, int) and key.bit_length() > 63):
         return str(key), "numeric"
     if isinstance(key, ADDRESS_TYPES):
         return str(key), "inet"

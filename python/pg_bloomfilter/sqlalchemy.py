@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Boolean, Float, Text, cast, func, literal
+from sqlalchemy import BigInteger, Boolean, Float, LargeBinary, Text, cast, func, literal
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.dialects.postgresql.base import ischema_names
 from sqlalchemy.sql import operators
@@ -96,7 +96,8 @@ class BloomFilter(UserDefinedType[FilterBytes]):
     class Comparator(UserDefinedType.Comparator):  # type: ignore[type-arg]
         def contains(self, other: Any, **options: Any) -> ColumnElement[bool]:
             """False if the key was never added, and true if it probably was."""
-            return func.bf_contains(self.expr, other)
+            result: ColumnElement[bool] = self.expr.bool_op("@>")(other)
+            return result
 
         def add(self, key: Any) -> ColumnElement[FilterBytes]:
             """The filter with one more key, for an UPDATE."""
@@ -124,6 +125,18 @@ class _NamedType(UserDefinedType[Any]):
         return self.name
 
 
+class _WholeNumber(_NamedType):
+    """An item of an array of Python's integers, which have no limit."""
+
+    cache_ok = True
+
+    def __init__(self) -> None:
+        super().__init__("numeric")
+
+    def literal_processor(self, dialect: Dialect) -> Callable[[Any], str]:
+        return lambda value: "NULL" if value is None else str(int(value))
+
+
 def _key(key: Any) -> Any:
     """Returns an expression whose SQL type is that of the key, with any driver or as a literal."""
     check_one_key(key)
@@ -146,7 +159,7 @@ def _keys(keys: Any) -> Any:
     if all(key is None or type(key) is str for key in keys):
         return cast(list(keys), postgresql.ARRAY(Text))
     if all(key is None or type(key) is int for key in keys):
-        return cast(list(keys), postgresql.ARRAY(_NamedType("numeric")))
+        return cast(list(keys), postgresql.ARRAY(_WholeNumber()))
     return postgresql.array([_key(key) for key in keys])
 
 
@@ -155,7 +168,9 @@ def _define(names: Iterable[str], type_: Any, at: int = 0, convert: Any = None) 
 
     def __init__(self: Any, *arguments: Any, **options: Any) -> None:
         converted = [convert(a) if convert and i == at else a for i, a in enumerate(arguments)]
-        GenericFunction.__init__(self, *converted, **options)
+        # A filter that a query returned would otherwise go back as bytea.
+        typed = [literal(a, BloomFilter()) if isinstance(a, FilterBytes) else a for a in converted]
+        GenericFunction.__init__(self, *typed, **options)
 
     for name in names:
         members = {"type": type_, "inherit_cache": True, "__init__": __init__}
@@ -168,6 +183,9 @@ _define(["bf_contains_any", "bf_contains_all"], Boolean(), 1, _keys)
 _define(["bf_contains_each"], postgresql.ARRAY(Boolean), 1, _keys)
 _define(["bf_add", "bf_remove", "bf_add_agg"], BloomFilter(), 1, _key)
 _define(["bf_add_all"], BloomFilter(), 1, _keys)
+_define(["bf_cardinality", "bf_overlap"], BigInteger())
+_define(["bf_similarity"], Float())
+_define(["bf_export"], LargeBinary())
 _define(["bf_from_array"], BloomFilter(), 0, _keys)
 _define(
     "bf_agg bf_static_agg bf_union_agg bf_intersect_agg bf_union bf_intersect bf_flatten bf_compact"

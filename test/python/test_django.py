@@ -312,8 +312,8 @@ class Django(unittest.TestCase):
         Site.objects.update(visitors=BloomAdd("visitors", key))
 
     def keys(self, name="a"):
-        visitors = Site.objects.get(name=name).visitors
-        return [key for key in range(10) if key in visitors]
+        query = "SELECT i FROM generate_series(0, 9) i, shop_site WHERE name = %s AND visitors @> i"
+        return sorted(key for [key] in self.database.execute(query, [name]))
 
     def filter_of(self, key):
         return self.value_of(f"bf_create(100000) || {key}")
@@ -348,6 +348,12 @@ class Django(unittest.TestCase):
             "assigned": then(
                 lambda site: (setattr(site, "visitors", self.filter_of(0)), site.save())
             ),
+            "bulk_update": then(
+                lambda site: (
+                    setattr(site, "visitors", self.filter_of(0)),
+                    Site.objects.bulk_update([site], ["visitors"]),
+                )
+            ),
             "added": then(
                 lambda site: (setattr(site, "visitors", BloomAdd("visitors", 0)), site.save())
             ),
@@ -359,6 +365,14 @@ class Django(unittest.TestCase):
                     self.add(key)
                     site.save(update_fields=update_fields)
                 self.assertEqual(self.keys(), [0, 1, 2, 3])
+
+    def test_bulk_update_writes_only_what_was_assigned(self):
+        a, b = (Site.objects.create(name=name) for name in "ab")
+        self.add(1)
+        a.name, b.visitors = "c", self.filter_of(2)
+        Site.objects.bulk_update(iter([a, b]), fields=["name", "visitors"], batch_size=1)
+        self.assertEqual([self.keys("c"), self.keys("b")], [[1], [2]])
+        self.assertIn(2, b.visitors)
 
     def test_save_of_inherited_fields(self):
         Shop.objects.create(name="a")

@@ -88,6 +88,7 @@ class SQLAlchemy(unittest.TestCase):
             ("100% it's_\\ \u00e9", "100%", "'100% it''s_\\ \u00e9'"),
             (1, 2, "1"),
             (2**40, 1, "2::bigint << 39"),
+            (2**70, 1, "2::numeric ^ 70"),
             (decimal.Decimal("1.50"), 1, "1.5"),
             (b"\0\xff", b"\0", "'\\x00ff'::bytea"),
             (uuid.UUID(int=1), uuid.UUID(int=2), f"'{uuid.UUID(int=1)}'::uuid"),
@@ -133,6 +134,7 @@ class SQLAlchemy(unittest.TestCase):
             (~f.op("@>")("b"), True),
             (sa.literal("a").bool_op("<@")(f), True),
             (f.bool_op("@>")(sa.any_(postgresql.array(["x", "a"]))), True),
+            (f.contains(sa.all_(postgresql.array(["x", "a"]))), False),
             (f.op("@>|")(["x", "a"]), True),
             (f.op("@>&")(["x", "a"]), False),
             (f.concat("b"), both),
@@ -171,6 +173,20 @@ class SQLAlchemy(unittest.TestCase):
         value = self.connection.scalar(select(func.bf_create(9).add(200)))
         for copy in value, pickle.loads(pickle.dumps(value)):
             self.assertEqual([200 in copy, ord("B") in copy], [True, False])
+
+    def test_a_value_can_be_passed_back(self):
+        a, b = self.connection.execute(select(*(func.bf_create(99).add(i) for i in (1, 2)))).one()
+        query = select(
+            func.bf_contains(a, 1), func.bf_cardinality(func.bf_union(a, b)), func.bf_overlap(a, b)
+        )
+        self.assertEqual(tuple(self.connection.execute(query).one()), (True, 2, 0))
+        self.assertEqual(self.as_literal(query), (True, 2, 0))
+
+    @unittest.skipIf(DRIVER == "psycopg2", "SQLAlchemy 1.4 has no literals of arrays")
+    def test_a_literal_list_of_keys(self):
+        numbers, texts = func.bf_from_array([1, None, 2**70]), func.bf_from_array(["it's"])
+        query = select(numbers.op("@>&")([2**70, 1]), texts.op("@>|")(["a", "it's"]))
+        self.assertEqual(self.as_literal(query), (True, True))
 
     def test_a_flush_keeps_the_adds_of_others(self):
         row = Loose(seen=self.value_of("bf_create(9) || 1"))
