@@ -123,7 +123,7 @@ bf_publishes_inserts(Relation relation)
 
 /* Counts toward "Index Searches" in EXPLAIN ANALYZE. */
 static inline void
-bf_count_index_search(IndexScanDesc scan)
+bf_count_index_search(IndexScanDescData *scan)
 {
 #if PG_VERSION_NUM >= 180000
 	if (scan->instrument != NULL)
