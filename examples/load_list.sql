@@ -106,7 +106,7 @@ ORDER BY number LIMIT 1000;
 \set list_address '([0-9]+([.][0-9]+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(%[a-z0-9]+)?)'
 \set list_label '([a-z0-9_-]|[^[:ascii:]])+'
 \set list_host '(' :list_label '[.])+([a-z]|[^[:ascii:]])(' :list_label ')?[.]?'
-\set list_url '(([a-z][a-z0-9+.-]*:)?//[^/,;|]*|' :list_host '(:[0-9]+)?|)[/?]|(data|magnet|mailto):'
+\set list_url '(([a-z][a-z0-9+.-]*:)?//[^/,;|]*|' :list_host '(:[0-9]+)?|)[/?#]|(data|magnet|mailto):'
 
 \set list_web_page '^<(!doctype|!--|[?]xml|(html|head|body|title|meta|script|div|h1|p|br)[ />])'
 \set list_json '^[[]?[{]("|$)|^[[]"|^"[^"]*": '
@@ -142,7 +142,8 @@ WITH all_signs (rank, modes, kind, proof, in_most, remedy) AS (VALUES
      'Set field to the number or the name of the field that holds the keys, and delimiter=%L.'),
     (9, '{plain,comments}', 'a quoted field', '^".*[.,].*"$', '^".+"$',
      'Set field=1, or set field to the name in the header.'),
-    (10, '{plain}', 'a comment', :'list_comment', NULL, 'Set strip=comments to drop the comments.')
+    (10, '{plain,field=1}', 'a comment', :'list_comment', NULL,
+     'Set strip=comments, and no field, to drop the comments.')
 ), signs AS (
     SELECT * FROM all_signs
     WHERE modes && ARRAY[:'list_mode', 'field=' || :'list_field'] AND NOT :'list_is_verbatim'
@@ -153,8 +154,9 @@ WITH all_signs (rank, modes, kind, proof, in_most, remedy) AS (VALUES
 ), found AS (
     SELECT kind, remedy, min(number) AS number
     FROM signs, suspects, lower(CASE
-        WHEN kind = 'a comment' OR 'field' = ANY (modes) THEN line
-        WHEN :'list_has_fields' THEN split_part(split_part(line, '"', 1), :'list_delimiter', 1)
+        WHEN 'field' = ANY (modes) THEN line
+        WHEN :'list_has_fields' THEN btrim(split_part(split_part(line, '"', 1), :'list_delimiter', 1))
+        WHEN kind = 'a comment' THEN line
         ELSE regexp_replace(line, :'list_comment', '') END) AS key
     WHERE key ~ proof OR key ~ in_most
     GROUP BY rank, kind, remedy

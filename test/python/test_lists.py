@@ -401,6 +401,7 @@ class Lists(unittest.TestCase):
             (counts, "strip=comments", "delimiter='tab'"),
             (counts, "field=1", "delimiter='tab'"),
             ("a.example;1,5\n", "field=1", "delimiter=';'"),
+            ("a.example # a note\nb.example\n", "field=1", "strip=comments"),
             ("a.example\n", "strip=hosts", "not a hosts file"),
             (
                 "0.0.0.0 a.example\nhttp://b.example/\nhttp://c.example/\n",
@@ -450,7 +451,8 @@ class Lists(unittest.TestCase):
             with self.subTest(text):
                 self.assert_refused(refusal, text)
                 self.assert_refused(refusal, text, "strip=comments")
-        self.assert_loads("# Networks\n192.0.2.0/24\n", "field=1", keys=["192.0.2.0/24"])
+        text = "; Networks\n192.0.2.0/24 ; SBL1\n"
+        self.assert_loads(text, "field=1", "delimiter=;", keys=["192.0.2.0/24"])
 
     def test_one_odd_line_far_down(self):
         plain = "".join(f"{i}.example\n" for i in range(20000))
@@ -466,6 +468,7 @@ class Lists(unittest.TestCase):
                 "c.example/?a=1,2|3##x",
             ],
             ["http://192.0.2.7/24", "192.0.2.7/bin.sh", "192.0.2.7:8080"],
+            ["https://a.example#a,b", "a.example?c;d"],
             ["2001:db8::1", "::1", "00:11:22:33:44:55"],
             ["user:1:seen", "ann@a.example"],
             ["first key", "second key"],
