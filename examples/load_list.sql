@@ -2,7 +2,7 @@
 --
 --     psql -q -v list=hosts.txt.gz -v strip=hosts -v filter=blocked -f load_list.sql
 --
--- The optional variables are strip (none, comments, hosts or adblock), field, delimiter,
+-- The optional variables are strip (none, comments, hosts or adblock), field, delimiter, replace,
 -- error_rate and capacity. The page docs/blacklist.md explains them. Only the last step touches
 -- the filter. The keys stay in the temporary table list_keys. The client needs bash, perl and gzip.
 
@@ -28,6 +28,7 @@ RETURN to_json(regexp_replace(left(line, 80) || CASE WHEN length(line) > 80 THEN
 \if :{?strip} \set list_strip :strip \else \set list_strip '' \endif
 \if :{?field} \set list_field :field \else \set list_field '' \endif
 \if :{?delimiter} \set list_delimiter :delimiter \else \set list_delimiter '' \endif
+\if :{?replace} \set list_replace :replace \else \set list_replace '' \endif
 \if :{?error_rate} \set list_error_rate :error_rate \else \set list_error_rate '' \endif
 \if :{?capacity} \set list_capacity :capacity \else \set list_capacity '' \endif
 
@@ -36,6 +37,8 @@ SELECT count(pg_temp.list_refuse(problem, remedy)) FROM (VALUES
      'Set the psql variables list and filter.'),
     (:'list_strip' !~ '^(|none|comments|hosts|adblock)$', 'strip has an unknown value',
      'Set strip=none, strip=comments, strip=hosts or strip=adblock.'),
+    (:'list_replace' !~* '^(|on|off|true|false|yes|no|1|0)$', 'replace has an unknown value',
+     'Set replace=on or replace=off.'),
     (:'list_field' <> '' AND :'list_strip' IN ('hosts', 'adblock'), 'that kind of file has no fields',
      'Set either strip or field.'),
     (:'list_field' = '' AND :'list_delimiter' <> '', 'delimiter is set, but field is not',
@@ -320,11 +323,26 @@ FROM pg_temp.list_keys \gset list_
 ALTER TABLE pg_temp.list_keys DROP COLUMN number;
 DROP TABLE pg_temp.list_lines, pg_temp.list_head;
 
--- Step 5: one statement creates and loads the filter, so it is either whole or not there.
+-- Step 5: one statement makes or refills the filter, so it happens wholly or not at all.
 
-SELECT bf.load(:'filter', 'TABLE pg_temp.list_keys') AS loaded
-FROM bf.create(:'filter', greatest(nullif(:'list_capacity', '')::bigint, :list_keys),
-               coalesce(nullif(:'list_error_rate', '')::float8, 0.0001), key_type => 'text') \gset list_
+SELECT to_regclass(:'filter') IS NOT NULL AS is_taken,
+       nullif(:'list_replace', '')::bool IS TRUE AS may_replace \gset list_
+\if :list_is_taken
+    SELECT count(pg_temp.list_refuse(format('%s already exists', :'filter'),
+        'Set replace=on to replace the keys of a filter, or choose another name.'))
+    WHERE NOT :'list_may_replace' \gset list_
+
+    -- The filter keeps its capacity unless another is given, or the list has outgrown it.
+    SELECT bf.reload(:'filter', 'TABLE pg_temp.list_keys', greatest(:list_keys, capacity),
+                     nullif(:'list_error_rate', '')::float8) AS loaded
+    FROM coalesce(nullif(:'list_capacity', '')::bigint,
+                  (SELECT reserved FROM bf.filters WHERE name = to_regclass(:'filter')::text)) AS capacity
+    \gset list_
+\else
+    SELECT bf.load(:'filter', 'TABLE pg_temp.list_keys') AS loaded
+    FROM bf.create(:'filter', greatest(:list_keys, nullif(:'list_capacity', '')::bigint),
+                   coalesce(nullif(:'list_error_rate', '')::float8, 0.0001), key_type => 'text') \gset list_
+\endif
 \if :AUTOCOMMIT \else
     COMMIT;
 \endif

@@ -1,6 +1,7 @@
 """examples/load_list.sql, on the untidy and damaged files that people have."""
 
 import bz2
+import contextlib
 import csv
 import gzip
 import io
@@ -240,15 +241,19 @@ class Lists(unittest.TestCase):
 
     def test_the_manuals_commands(self):
         (self.directory / "hosts.txt.gz").write_bytes(gzip.compress(b":: bad.example b.example\n"))
-        [commands] = manual("blacklist.md", "A list in a file")
+        commands, next_day = manual("blacklist.md", "A list in a file")
         first = self.run_here(["sh", "-ec", commands])
         self.assertRegex(first.stdout, r"(?s)^Loaded 2 keys into blocked_hosts\n.*\n t\n")
 
         (self.directory / "hosts.txt.gz").write_bytes(gzip.compress(b":: other.example\n"))
         again = self.run_here(["sh", "-ec", commands])
         self.assertEqual((again.returncode, again.stdout), (3, ""))
-        self.assertIn("already exists", again.stderr)
+        self.assertRegex(again.stderr, "already exists\nHINT: +Set replace=on")
         self.assertEqual(one(self.database, "SELECT bf.card('blocked_hosts')"), 2)
+
+        self.run_here(["sh", "-ec", next_day])
+        found = "SELECT bf.mexists('blocked_hosts', ARRAY['bad.example', 'other.example'])"
+        self.assertEqual(one(self.database, found), [False, True])
 
     def test_twice_inside_psql(self):
         (self.directory / "short").write_text("a\n")
@@ -422,6 +427,7 @@ class Lists(unittest.TestCase):
             ("id,name\n1,ann\n", "field=2", "line 1 .* header.*Set field to the name"),
             ("a\n", "strip=yes", "strip=none, strip=comments"),
             ("a\n", "strip=hosts field=1", "either strip or field"),
+            ("a\n", "replace=maybe", "replace=on or replace=off"),
             ("a\n", "delimiter=:", "field is not"),
             ("a\n", "field=1 delimiter=comma", "Set delimiter to tab"),
         ]:
@@ -468,7 +474,7 @@ class Lists(unittest.TestCase):
                 "c.example/?a=1,2|3##x",
             ],
             ["http://192.0.2.7/24", "192.0.2.7/bin.sh", "192.0.2.7:8080"],
-            ["https://a.example#a,b", "a.example?c;d"],
+            ["https://a.example#a,b", "a.example#c;d"],
             ["2001:db8::1", "::1", "00:11:22:33:44:55"],
             ["user:1:seen", "ann@a.example"],
             ["first key", "second key"],
@@ -543,3 +549,83 @@ class Lists(unittest.TestCase):
         self.assertEqual(summary[1], "Lines: 4 loaded, 9 skipped")
         self.assertEqual(summary[2], 'First keys: "ads.example", "_a.example", "track.example"')
         self.assertIn(r'First keys: "\u001b[2J"', self.load("\x1b[2J\n").stdout)
+
+
+class Replacing(unittest.TestCase):
+    """Each test starts with the filter "Day's list", which holds the key `old`."""
+
+    FILTER = '"Day\'s list"'
+
+    def setUp(self):
+        self.database = self.enterContext(use_new_database())
+        self.assertEqual(self.replace("old\n", "capacity=50", "error_rate=1e-6"), (0, ""))
+
+    def start(self, text, *variables):
+        variables = ("list=/dev/stdin", f"filter={self.FILTER}", "replace=on", *variables)
+        command = ["psql", "-Xq", *(f"--set={v}" for v in variables)]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        script = ROOT / "examples/load_list.sql"
+        psql = self.enterContext(subprocess.Popen([*command, "-f", script], text=True, **pipes))
+        with contextlib.suppress(BrokenPipeError), psql.stdin:
+            psql.stdin.write(text)
+        return psql
+
+    def replace(self, text, *variables):
+        psql = self.start(text, *variables)
+        return psql.wait(), psql.stderr.read()
+
+    def held(self):
+        query = "SELECT array_agg(k) FROM unnest('{old,new}'::text[]) k WHERE bf.exists(%s, k)"
+        return one(self.database, query, self.FILTER)
+
+    def parameters(self):
+        return self.database.execute("SELECT reserved, error_rate FROM bf.filters").fetchone()
+
+    def test_only_the_keys_change(self):
+        self.database.execute(f"GRANT SELECT ON {self.FILTER} TO PUBLIC")
+        self.assertEqual(self.replace("1,new\n", "field=2"), (0, ""))
+        self.assertEqual((self.held(), self.parameters()), (["new"], (50, 1e-6)))
+        granted = "SELECT has_table_privilege('public', %s, 'SELECT')"
+        self.assertTrue(one(self.database, granted, self.FILTER))
+
+    def test_size_and_rate(self):
+        self.replace("".join(f"{i}\n" for i in range(300)))
+        self.assertEqual(self.parameters(), (300, 1e-6))
+        self.replace("new\n", "capacity=20", "error_rate=0.01", "AUTOCOMMIT=off")
+        self.assertEqual(self.parameters(), (20, 0.01))
+
+    def test_a_bad_download_changes_nothing(self):
+        for text, *variables in [
+            ("",),
+            (PAGE,),
+            ("404: Not Found",),
+            ("new\n\0",),
+            ("# id,url\n", "field=url"),
+            ("rank,domain\n", "field=2"),
+            ("1,new\n2", "field=2"),
+            ("new\n", "strip=hosts"),
+            ("new\n", "error_rate=2"),
+            ("new\n", "replace=off"),
+        ]:
+            with self.subTest(text=text, variables=variables):
+                self.assertEqual(self.replace(text, *variables)[0], 3)
+                self.assertEqual((self.held(), self.parameters()), (["old"], (50, 1e-6)))
+
+    def test_a_table_is_not_replaced(self):
+        self.database.execute("CREATE TABLE t AS SELECT 1 AS a")
+        self.assertEqual(self.replace("new\n", "filter=t")[0], 3)
+        self.assertEqual(one(self.database, "TABLE t"), 1)
+
+    def test_cancelled_and_retried(self):
+        waiting = "SELECT min(pid) FROM pg_locks WHERE NOT granted"
+        with psycopg.connect() as adder:
+            # The replacement waits for this transaction, and so can be caught in its last step.
+            adder.execute("SELECT bf.add(%s, 'other'::text)", [self.FILTER])
+            psql = self.start("new\n")
+            while (pid := one(self.database, waiting)) is None and psql.poll() is None:
+                time.sleep(0.01)
+            self.assertEqual(self.held(), ["old"])
+            self.database.execute("SELECT pg_cancel_backend(%s)", [pid])
+            self.assertEqual(psql.wait(), 3)
+        self.assertEqual(self.held(), ["old"])
+        self.assertEqual((self.replace("new\n"), self.held()), ((0, ""), ["new"]))
