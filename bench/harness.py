@@ -74,6 +74,9 @@ class Session:
     def number(self, sql: str) -> float:
         return float(self.value(sql))
 
+    def size_of(self, relation: str) -> float:
+        return self.number(f"SELECT pg_total_relation_size('{relation}')")
+
     def seconds(self, sql: str) -> float:
         start = time.perf_counter()
         self.run(sql)

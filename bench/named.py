@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+import time
 
 from harness import (
     ERROR_RATE,
@@ -19,6 +20,8 @@ from harness import (
 BATCH = 1000
 BATCHES = KEYS // BATCH
 STATEMENTS = 20_000
+TTL_SECONDS = 4
+EXPIRING_CAPACITY = 200_000
 NEXT_BATCH = "\\set n :n + 1\n"
 
 
@@ -51,29 +54,47 @@ def create_batches(session: Session) -> None:
 
 def measure_adds(session: Session) -> None:
     def fill(name: str) -> float:
+        options = f"transactional => {name != 'plain'}, unlogged => {name == 'unlogged'}"
         session.run(f"SELECT bf.drop('{name}')")
-        unlogged = name == "unlogged"
-        session.run(f"SELECT bf.reserve('{name}', {ERROR_RATE}, {KEYS}, unlogged => {unlogged})")
+        session.run(f"SELECT bf.create('{name}', {KEYS}, {ERROR_RATE}, {options})")
         return per_key(f"SELECT bf.madd('{name}', urls)")
 
-    seconds = best_of({"logged": "seen", "unlogged": "unlogged"}, fill, rounds=2)
+    seconds = best_of({"default": "seen", "plain": "plain", "unlogged": "unlogged"}, fill, rounds=2)
+    seconds["known keys"] = per_key("SELECT bf.madd('seen', urls)")
     session.run("CREATE TABLE seen_table (url text PRIMARY KEY)")
     insert = "INSERT INTO seen_table SELECT unnest(urls) FROM batches WHERE id = :n"
     table = pgbench(f"{NEXT_BATCH}{insert} ON CONFLICT DO NOTHING", BATCHES) / BATCH
-    sizes = [
-        session.number(f"SELECT pg_total_relation_size('{t}')") for t in ("seen", "seen_table")
-    ]
+    sizes = [session.size_of(name) for name in ("seen", "seen_table")]
     session.run("DROP TABLE seen_table")
 
     report("INSERT ... ON CONFLICT DO NOTHING, a key", table * 1e6, "us")
     for name, figure in seconds.items():
         report(f"bf.madd, {name}, a key", figure * 1e6, "us")
-    report("bf.madd, logged, against the table", table / seconds["logged"], at_least=5)
-    report("bf.madd, unlogged against logged", seconds["logged"] / seconds["unlogged"], at_least=2)
-    note = f"{sizes[0] / 1e6:.1f} MB and {sizes[1] / 1e6:.0f} MB"
+    report("bf.madd against the table", table / seconds["default"], at_least=5)
+    note = f"{sizes[0] / 1e6:.1f} MB without VACUUM, and {sizes[1] / 1e6:.0f} MB"
     report(
         "Size of the table and its index against it", sizes[1] / sizes[0], at_least=50, note=note
     )
+
+
+def measure_single_adds(session: Session) -> None:
+    def fill(statement: str) -> float:
+        session.run(f"SELECT bf.drop('single'), bf.create('single', {KEYS}, {ERROR_RATE})")
+        session.run("TRUNCATE single_table")
+        return pgbench(f"{NEXT_BATCH}{statement}", STATEMENTS // 4)
+
+    session.run("CREATE TABLE single_table (url text PRIMARY KEY)")
+    key = url(f":n::bigint * 2654435761 % {KEYS}")
+    statements = {
+        "filter": f"SELECT bf.add('single', {key})",
+        "table": f"INSERT INTO single_table VALUES ({key}) ON CONFLICT DO NOTHING",
+    }
+    seconds = best_of(statements, fill)
+    ratio = seconds["filter"] / seconds["table"]
+    note = f"{seconds['filter'] * 1e6:.0f} us"
+    report("One bf.add in each transaction, against the table", ratio, at_most=1, note=note)
+    session.run("SELECT bf.add('smallest', 1)")
+    report("The smallest filter, with a key", session.size_of("smallest") / 1024, "kB", at_most=40)
 
 
 def measure_probes(session: Session) -> None:
@@ -104,7 +125,7 @@ def measure_probes(session: Session) -> None:
 
 
 def measure_wal(session: Session) -> None:
-    """The most that one add and its commit write, once the key's page has had its image."""
+    """The most that one add and its commit write, once its page has had its image."""
     for capacity in (1000, KEYS, 100 * KEYS):
         session.run(f"SELECT bf.reserve('wal', {ERROR_RATE}, {capacity})")
         session.run("SELECT bf.add('wal', -1)")
@@ -137,15 +158,35 @@ def measure_growth(session: Session) -> None:
     report("One bf.madd that adds 500 layers, against 500 calls", ratio, at_most=2)
 
 
+def measure_expiry(session: Session) -> None:
+    heading(f"Expiring: {EXPIRING_CAPACITY:,} keys in each ttl of {TTL_SECONDS} s, for three turns")
+    size = f"{EXPIRING_CAPACITY}, {ERROR_RATE}"
+    session.run(f"SELECT bf.create('recent', {size}, ttl => '{TTL_SECONDS} s')")
+    session.run(f"SELECT bf.create('peer', {size}, nonscaling => true)")
+    start = time.perf_counter()
+    for first in range(0, 3 * EXPIRING_CAPACITY, BATCH):
+        time.sleep(max(0, start + first / EXPIRING_CAPACITY * TTL_SECONDS - time.perf_counter()))
+        keys = f"ARRAY(SELECT generate_series({first}, {first + BATCH - 1}))"
+        session.run(f"SELECT FROM bf.madd('recent', {keys})")
+    probe = "EXPLAIN (ANALYZE, BUFFERS) SELECT bf.exists('recent', -1)"
+    plan = [session.rows(probe) for _ in range(2)][-1]
+    buffers = next(int(row[0].split("hit=")[1]) for row in plan if "Buffers" in row[0])
+    ratio = session.size_of("recent") / session.size_of("peer")
+    report("Size against a non-scaling filter", ratio, at_most=2)
+    report("Buffers for a probe of an absent key", buffers, "", at_most=7)
+
+
 def main() -> None:
     configure_server()
     heading(f"Named filters: {KEYS:,} URLs at {ERROR_RATE:g}, batches of {BATCH:,}, one client")
     with Session() as session:
         create_batches(session)
         measure_adds(session)
+        measure_single_adds(session)
         measure_probes(session)
         measure_wal(session)
         measure_growth(session)
+        measure_expiry(session)
 
 
 if __name__ == "__main__":

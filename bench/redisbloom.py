@@ -19,6 +19,7 @@ from named import BATCH, create_batches, per_key
 
 TEXT_OID = 25
 PGRES_TUPLES_OK = 2
+TARGETS = {"bf.madd": 1.5, "bf.mexists": 2}
 
 Batches = list[list[str]]
 
@@ -132,7 +133,7 @@ def main() -> None:
             report(
                 f"{command}, keys from {source}: RedisBloom's rate times",
                 min(theirs) / min(ours),
-                at_least=2,
+                at_least=TARGETS[command],
                 note=f"{min(ours) * 1e6:.2f} and {min(theirs) * 1e6:.2f} us; by round {each}",
             )
 

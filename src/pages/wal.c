@@ -219,7 +219,7 @@ overwrite_page(Relation relation, ForkNumber fork, BlockNumber number, const cha
 
 	START_CRIT_SECTION();
 	memcpy(BufferGetPage(buffer), contents, BLCKSZ);
-	PageSetLSN(BufferGetPage(buffer), InvalidXLogRecPtr);
+	PageSetLSN(BufferGetPage(buffer), (XLogRecPtr) InvalidXLogRecPtr);
 	MarkBufferDirty(buffer);
 	if (logged && RelationNeedsWAL(relation))
 		log_newpage_buffer(buffer, true);
