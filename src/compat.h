@@ -1,12 +1,14 @@
 /*
- * Everything that differs between PostgreSQL 14 and 18. The other files are written as for 18, and
- * the macros here translate that for older servers. A macro that has a function's own name would
- * garble its declaration, so the header that declares it is included first.
+ * Everything that differs between PostgreSQL 14 and 19. The other files are written as for 18, and
+ * the macros here translate that for the other servers. A macro that has a function's own name
+ * would garble its declaration, so the header that declares it is included first.
  */
 #ifndef BF_COMPAT_H
 #define BF_COMPAT_H
 
+#include "access/amapi.h"
 #include "access/relscan.h"
+#include "access/tableam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace_d.h"
 #include "catalog/pg_proc_d.h"
@@ -21,13 +23,14 @@
 #include "storage/proc.h"
 #include "storage/smgr.h"
 #include "utils/guc.h"
+#include "utils/jsonb.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
 /* Code that leans on a private format takes a slower, public route on any newer server. */
-#define BF_IS_TESTED_VERSION (PG_VERSION_NUM < 190000)
+#define BF_IS_TESTED_VERSION (PG_VERSION_NUM < 200000)
 
 /* Whether PL/pgSQL asks a support function if a call may change a variable in place. */
 #define BF_HAS_MODIFY_IN_PLACE (PG_VERSION_NUM >= 180000)
@@ -106,6 +109,43 @@
 #define BF_RELATION_PATH(storage) pstrdup(relpath((storage)->smgr_rlocator, MAIN_FORKNUM).str)
 #define BF_EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count
 #define BF_EXECUTOR_RUN_ARGUMENTS direction, count
+#endif
+
+#if PG_VERSION_NUM < 190000
+#define NodeInstrumentation Instrumentation
+#define TupleDescFinalize(columns) ((void) 0)
+#define BF_PLANNER_PARAMETERS int cursor_options, ParamListInfo parameters
+#define BF_PLANNER_ARGUMENTS cursor_options, parameters
+#else
+#include "executor/instrument.h"
+#define ExecInitScanTupleSlot(executor, scan, columns, callbacks)                                  \
+	ExecInitScanTupleSlot(executor, scan, columns, callbacks, 0)
+#define table_beginscan(table, snapshot, key_count, keys)                                          \
+	table_beginscan(table, snapshot, key_count, keys, SO_NONE)
+#define BF_PLANNER_PARAMETERS int cursor_options, ParamListInfo parameters, ExplainState *explain
+#define BF_PLANNER_ARGUMENTS cursor_options, parameters, explain
+#endif
+
+/* An index method's handler returns this. Before 19, PostgreSQL frees what it gets. */
+static inline Datum
+bf_index_routine(const IndexAmRoutine *routine)
+{
+#if PG_VERSION_NUM < 190000
+	return PointerGetDatum(memcpy(palloc(sizeof(*routine)), routine, sizeof(*routine)));
+#else
+	return PointerGetDatum(routine);
+#endif
+}
+
+#if PG_VERSION_NUM < 190000
+/* This is how 19 builds a jsonb. It starts as all zeros, and ends with a `result`. */
+typedef struct JsonbInState
+{
+	JsonbParseState *open;
+	JsonbValue *result;
+} JsonbInState;
+#define pushJsonbValue(state, token, value)                                                        \
+	((state)->result = pushJsonbValue(&(state)->open, token, value))
 #endif
 
 static inline bool

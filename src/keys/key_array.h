@@ -16,7 +16,7 @@ typedef struct BfKeyArray
 	int count;
 	int index;        /* the position of the element that was returned last */
 	const char *next; /* the bytes of the next element that is not NULL */
-	const bits8 *present;
+	const uint8 *present;
 	int16 element_size;
 	bool is_by_value;
 	char alignment;

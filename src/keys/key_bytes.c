@@ -266,8 +266,7 @@ static Jsonb *
 copy_as_utf8(const BfKeyReader *reader, Jsonb *original)
 {
 	JsonbIterator *iterator = JsonbIteratorInit(&original->root);
-	JsonbParseState *builder = NULL;
-	JsonbValue *copy = NULL;
+	JsonbInState builder = {0};
 	JsonbIteratorToken token;
 	JsonbValue item;
 
@@ -284,9 +283,9 @@ copy_as_utf8(const BfKeyReader *reader, Jsonb *original)
 			item.val.string.val = (char *) utf8.data;
 			item.val.string.len = (int) utf8.size;
 		}
-		copy = pushJsonbValue(&builder, token, is_scalar || wraps_scalar ? &item : NULL);
+		pushJsonbValue(&builder, token, is_scalar || wraps_scalar ? &item : NULL);
 	}
-	return JsonbValueToJsonb(copy);
+	return JsonbValueToJsonb(builder.result);
 }
 
 static void

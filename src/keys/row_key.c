@@ -7,6 +7,7 @@
 #include "keys/row_key.h"
 
 #include "access/htup_details.h"
+#include "compat.h"
 #include "funcapi.h"
 #include "keys/families.h"
 #include "keys/key_bytes.h"
@@ -182,6 +183,7 @@ read_row_literal(BfKeyReader *reader, Datum value, BfBytes *key)
 
 	for (int i = 1; i <= columns->natts; i++)
 		TupleDescInitBuiltinEntry(columns, (AttrNumber) i, "field", TEXTOID, -1, 0);
+	TupleDescFinalize(columns);
 	BlessTupleDesc(columns);
 
 	Datum row = OidInputFunctionCall(F_RECORD_IN, pnstrdup((const char *) text.data, text.size),

@@ -7,6 +7,7 @@
 #include "access/xloginsert.h"
 #include "catalog/index.h"
 #include "commands/progress.h"
+#include "compat.h"
 #include "core/kinds/native.h"
 #include "executor/executor.h"
 #include "keys_index/options.h"

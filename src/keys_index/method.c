@@ -5,6 +5,7 @@
 #include "access/amapi.h"
 #include "catalog/objectaccess.h"
 #include "commands/vacuum.h"
+#include "compat.h"
 #include "keys_index/insert.h"
 #include "keys_index/options.h"
 #include "keys_index/type_mark.h"
@@ -102,10 +103,8 @@ PG_FUNCTION_INFO_V1(bf_keys_handler);
 Datum
 bf_keys_handler(PG_FUNCTION_ARGS)
 {
-	IndexAmRoutine *routine = palloc(sizeof(IndexAmRoutine));
-
 	/* What is left out here, such as several columns, UNIQUE and INCLUDE, PostgreSQL refuses. */
-	*routine = (IndexAmRoutine){
+	static const IndexAmRoutine routine = {
 		.type = T_IndexAmRoutine,
 		.amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL,
 		.ambuild = bf_keys_build,
@@ -117,5 +116,6 @@ bf_keys_handler(PG_FUNCTION_ARGS)
 		.amoptions = bf_parse_index_options,
 		.amvalidate = validate_class,
 	};
-	PG_RETURN_POINTER(routine);
+
+	return bf_index_routine(&routine);
 }

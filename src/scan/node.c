@@ -320,7 +320,7 @@ begin_shared_scan(CustomScanState *custom, ParallelContext *workers, void *share
 static void
 explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
 {
-	const Instrumentation *counts = custom->ss.ps.instrument;
+	const NodeInstrumentation *counts = custom->ss.ps.instrument;
 
 	/* Show an average over the loops, as "Rows Removed by Filter" does. */
 	if (explain->analyze && counts != NULL && counts->nloops > 0)

@@ -323,14 +323,14 @@ finish_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOpt
 }
 
 static PlannedStmt *
-plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo parameters)
+plan_statement(Query *query, const char *text, BF_PLANNER_PARAMETERS)
 {
 	planner_hook_type plan = next_planner != NULL ? next_planner : standard_planner;
 	bool enclosing = planning_scroll_cursor;
 	PlannedStmt *statement;
 
 	planning_scroll_cursor = (cursor_options & CURSOR_OPT_SCROLL) != 0;
-	statement = plan(query, text, cursor_options, parameters);
+	statement = plan(query, text, BF_PLANNER_ARGUMENTS);
 	planning_scroll_cursor = enclosing;
 	return statement;
 }

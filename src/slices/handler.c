@@ -135,25 +135,26 @@ PG_FUNCTION_INFO_V1(bf_slices_handler);
 Datum
 bf_slices_handler(PG_FUNCTION_ARGS)
 {
-	IndexAmRoutine *routine = makeNode(IndexAmRoutine);
+	static const IndexAmRoutine routine = {
+		.type = T_IndexAmRoutine,
+		.amstrategies = BF_STRATEGY_COUNT,
+		.amsearchnulls = true,
+		.amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL,
+		.ambuild = bf_slices_build,
+		.ambuildempty = bf_slices_build_empty,
+		.ambuildphasename = bf_slices_build_phase,
+		.aminsert = bf_slices_insert,
+		.ambulkdelete = bf_slices_vacuum_rows,
+		.amvacuumcleanup = bf_slices_vacuum_finish,
+		.amcostestimate = estimate_cost,
+		.amoptions = parse_options,
+		.amvalidate = validate_class,
+		.ambeginscan = bf_slices_scan_begin,
+		.amrescan = bf_slices_scan_restart,
+		.amgettuple = bf_slices_scan_next,
+		.amgetbitmap = bf_slices_scan_bitmap,
+		.amendscan = bf_slices_scan_end,
+	};
 
-	routine->amstrategies = BF_STRATEGY_COUNT;
-	routine->amsearchnulls = true;
-	routine->amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL;
-
-	routine->ambuild = bf_slices_build;
-	routine->ambuildempty = bf_slices_build_empty;
-	routine->ambuildphasename = bf_slices_build_phase;
-	routine->aminsert = bf_slices_insert;
-	routine->ambulkdelete = bf_slices_vacuum_rows;
-	routine->amvacuumcleanup = bf_slices_vacuum_finish;
-	routine->amcostestimate = estimate_cost;
-	routine->amoptions = parse_options;
-	routine->amvalidate = validate_class;
-	routine->ambeginscan = bf_slices_scan_begin;
-	routine->amrescan = bf_slices_scan_restart;
-	routine->amgettuple = bf_slices_scan_next;
-	routine->amgetbitmap = bf_slices_scan_bitmap;
-	routine->amendscan = bf_slices_scan_end;
-	PG_RETURN_POINTER(routine);
+	return bf_index_routine(&routine);
 }
