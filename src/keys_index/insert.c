@@ -45,6 +45,7 @@ typedef struct DeferredPlace
 	DeferredList *list;
 	uint64 lists_freed; /* the list may be gone once the session's count differs from this */
 	int added_at_once;
+	bool never_defers;
 } DeferredPlace;
 
 static MemoryContext memory; /* of the lists */
@@ -120,11 +121,11 @@ start_list(DeferredPlace *place, Relation index)
 static void
 add_or_defer(BfNamed *index, DeferredPlace *place, BfHash hash)
 {
-	if (place->added_at_once < ADDED_AT_ONCE || unlikely(is_committing))
+	if (place->added_at_once < ADDED_AT_ONCE || unlikely(is_committing || place->never_defers))
 	{
 		bool is_new;
 
-		place->added_at_once++;
+		place->added_at_once = Min(place->added_at_once + 1, ADDED_AT_ONCE);
 		bf_epoch++;
 		bf_layers_add(index, &hash, 1, &is_new);
 		return;
@@ -263,7 +264,7 @@ follow_type(Inserter *inserter)
 }
 
 static Inserter *
-begin_inserts(Relation index, MemoryContext context)
+begin_inserts(Relation table, Relation index, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Inserter *inserter = palloc(sizeof(Inserter));
@@ -274,6 +275,11 @@ begin_inserts(Relation index, MemoryContext context)
 		.row_context = AllocSetContextCreate(context, "bf_keys row", ALLOCSET_START_SMALL_SIZES),
 		.can_read_keys = true,
 		.type_can_change = bf_key_type_can_change(index)};
+	/*
+	 * REPACK (CONCURRENTLY) inserts into a copy of the table, and then gives the files of the
+	 * copy's indexes to the real ones. It calls no hook before that, so no key may still wait.
+	 */
+	inserter->place.never_defers = OidIsValid(table->rd_rel->relrewrite);
 	look_at_type(inserter);
 	MemoryContextSwitchTo(caller);
 	return inserter;
@@ -287,7 +293,7 @@ bf_keys_insert(Relation index, Datum *values, bool *nulls, ItemPointer row, Rela
 	if (nulls[0])
 		return false;
 	if (unlikely(info->ii_AmCache == NULL))
-		info->ii_AmCache = begin_inserts(index, info->ii_Context);
+		info->ii_AmCache = begin_inserts(table, index, info->ii_Context);
 
 	Inserter *inserter = info->ii_AmCache;
 

@@ -277,11 +277,14 @@ double
 bf_keys_error_rate(Relation table, Relation index)
 {
 	double error_rate = bf_index_error_rate(RelationGetRelid(index));
+	/* REPACK (CONCURRENTLY) builds the index on a copy of the table, which is no partition. */
+	Oid real_table =
+		OidIsValid(table->rd_rel->relrewrite) ? table->rd_rel->relrewrite : RelationGetRelid(table);
 
-	if (!table->rd_rel->relispartition)
+	if (!get_rel_relispartition(real_table))
 		return error_rate;
 
-	List *ancestors = get_partition_ancestors(RelationGetRelid(table));
+	List *ancestors = get_partition_ancestors(real_table);
 	double count = ancestors != NIL ? Max(count_leaves(llast_oid(ancestors)), 1) : 1;
 
 	for (int i = 0; i < list_length(ancestors); i++)
