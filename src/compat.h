@@ -97,8 +97,6 @@
 #if PG_VERSION_NUM < 180000
 #define ConditionalLockTuple(relation, row, mode, log_failure)                                     \
 	ConditionalLockTuple(relation, row, mode)
-#define pgstat_report_vacuum(table, shared, live, dead, start)                                     \
-	((void) (start), pgstat_report_vacuum(table, shared, live, dead))
 #define vacuum_delay_point(is_analyze) vacuum_delay_point()
 #define BF_RELATION_PATH(storage) relpath((storage)->smgr_rlocator, MAIN_FORKNUM)
 #define BF_EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count, bool execute_once
@@ -125,6 +123,40 @@
 #define BF_PLANNER_PARAMETERS int cursor_options, ParamListInfo parameters, ExplainState *explain
 #define BF_PLANNER_ARGUMENTS cursor_options, parameters, explain
 #endif
+
+#if PG_VERSION_NUM < 190000
+#define BF_INSERT_OPTIONS int
+#define BF_VACUUM_PARAMETERS VacuumParams
+#define BF_CLUSTER_HORIZON_PARAMETERS TransactionId oldest_xmin
+#define BF_ANALYZE_ROW_PARAMETERS TransactionId oldest_xmin, double *live_rows, double *dead_rows
+#define BF_INDEX_FETCH_PARAMETERS Relation table
+#define BF_CHANGE_ROW_PARAMETERS                                                                   \
+	CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure
+#define BF_DELETE_ROW_PARAMETERS BF_CHANGE_ROW_PARAMETERS, bool is_moving
+#else
+#define PageSetChecksumInplace PageSetChecksum
+#define BF_INSERT_OPTIONS uint32
+#define BF_VACUUM_PARAMETERS const VacuumParams
+#define BF_CLUSTER_HORIZON_PARAMETERS TransactionId oldest_xmin, Snapshot concurrent_snapshot
+#define BF_ANALYZE_ROW_PARAMETERS double *live_rows, double *dead_rows
+#define BF_INDEX_FETCH_PARAMETERS Relation table, uint32 flags
+#define BF_CHANGE_ROW_PARAMETERS                                                                   \
+	CommandId command, uint32 options, Snapshot snapshot, Snapshot crosscheck, bool wait,          \
+		TM_FailureData *failure
+#define BF_DELETE_ROW_PARAMETERS BF_CHANGE_ROW_PARAMETERS
+#endif
+
+static inline void
+bf_report_vacuum(Relation table, PgStat_Counter live, PgStat_Counter dead, TimestampTz start)
+{
+#if PG_VERSION_NUM < 180000
+	pgstat_report_vacuum(RelationGetRelid(table), false, live, dead);
+#elif PG_VERSION_NUM < 190000
+	pgstat_report_vacuum(RelationGetRelid(table), false, live, dead, start);
+#else
+	pgstat_report_vacuum(table, live, dead, start);
+#endif
+}
 
 /* An index method's handler returns this. Before 19, PostgreSQL frees what it gets. */
 static inline Datum

@@ -90,8 +90,8 @@ copy_data(Relation relation, const RelFileLocator *locator)
 
 static void
 copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
-				 TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
-				 double *rows, double *vacuumed, double *recently_dead)
+				 BF_CLUSTER_HORIZON_PARAMETERS, TransactionId *xid_cutoff,
+				 MultiXactId *multi_cutoff, double *rows, double *vacuumed, double *recently_dead)
 {
 	bf_rewrite_filter(old, new, oldest_xmin);
 	*rows = RelationGetNumberOfBlocks(new);

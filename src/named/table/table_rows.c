@@ -139,7 +139,7 @@ rewrites_filter(Relation new, const BfRow *row)
 }
 
 static void
-tuple_insert(Relation relation, TupleTableSlot *slot, CommandId command, int options,
+tuple_insert(Relation relation, TupleTableSlot *slot, CommandId command, BF_INSERT_OPTIONS options,
 			 struct BulkInsertStateData *state)
 {
 	/* A subscriber would copy the rows once, and then miss every key that is added later. */
@@ -166,8 +166,8 @@ tuple_insert(Relation relation, TupleTableSlot *slot, CommandId command, int opt
 }
 
 static void
-multi_insert(Relation relation, TupleTableSlot **slots, int count, CommandId command, int options,
-			 struct BulkInsertStateData *state)
+multi_insert(Relation relation, TupleTableSlot **slots, int count, CommandId command,
+			 BF_INSERT_OPTIONS options, struct BulkInsertStateData *state)
 {
 	for (int i = 0; i < count; i++)
 		tuple_insert(relation, slots[i], command, options, state);
@@ -181,8 +181,7 @@ analyze_next_block(TableScanDesc scan, BF_ANALYZE_BLOCK_PARAMETERS)
 }
 
 static bool
-analyze_next_tuple(TableScanDesc scan, TransactionId oldest_xmin, double *live_rows,
-				   double *dead_rows, TupleTableSlot *slot)
+analyze_next_tuple(TableScanDesc scan, BF_ANALYZE_ROW_PARAMETERS, TupleTableSlot *slot)
 {
 	return false;
 }
@@ -196,7 +195,7 @@ analyze_next_tuple(TableScanDesc scan, TransactionId oldest_xmin, double *live_r
 
 #define BY_ROW "UPDATE, DELETE, row locks or access to single rows"
 
-REFUSE(IndexFetchTableData *, index_fetch_begin, table, "indexes", Relation table)
+REFUSE(IndexFetchTableData *, index_fetch_begin, table, "indexes", BF_INDEX_FETCH_PARAMETERS)
 REFUSE(void, index_fetch_end, fetch->rel, "indexes", IndexFetchTableData *fetch)
 REFUSE(bool, index_fetch_tuple, fetch->rel, "indexes", IndexFetchTableData *fetch, ItemPointer tid,
 	   Snapshot snapshot, TupleTableSlot *slot, bool *call_again, bool *all_dead)
@@ -214,14 +213,15 @@ REFUSE(void, get_latest_tid, scan->rs_rd, BY_ROW, TableScanDesc scan, ItemPointe
 REFUSE(bool, satisfies_snapshot, table, BY_ROW, Relation table, TupleTableSlot *slot,
 	   Snapshot snapshot)
 REFUSE(void, insert_speculative, table, "ON CONFLICT", Relation table, TupleTableSlot *slot,
-	   CommandId command, int options, struct BulkInsertStateData *state, uint32 token)
+	   CommandId command, BF_INSERT_OPTIONS options, struct BulkInsertStateData *state,
+	   uint32 token)
 REFUSE(void, complete_speculative, table, "ON CONFLICT", Relation table, TupleTableSlot *slot,
 	   uint32 token, bool succeeded)
-REFUSE(TM_Result, tuple_delete, table, BY_ROW, Relation table, ItemPointer tid, CommandId command,
-	   Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure, bool moving)
+REFUSE(TM_Result, tuple_delete, table, BY_ROW, Relation table, ItemPointer tid,
+	   BF_DELETE_ROW_PARAMETERS)
 REFUSE(TM_Result, tuple_update, table, BY_ROW, Relation table, ItemPointer tid,
-	   TupleTableSlot *slot, CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
-	   TM_FailureData *failure, LockTupleMode *mode, TU_UpdateIndexes *update_indexes)
+	   TupleTableSlot *slot, BF_CHANGE_ROW_PARAMETERS, LockTupleMode *mode,
+	   TU_UpdateIndexes *update_indexes)
 REFUSE(TM_Result, tuple_lock, table, BY_ROW, Relation table, ItemPointer tid, Snapshot snapshot,
 	   TupleTableSlot *slot, CommandId command, LockTupleMode mode, LockWaitPolicy policy,
 	   uint8 flags, TM_FailureData *failure)

@@ -107,7 +107,7 @@ attempt_step(void (*step)(void *), Vacuum *vacuum)
 }
 
 void
-bf_vacuum_filter(Relation relation, VacuumParams *parameters, BufferAccessStrategy strategy)
+bf_vacuum_filter(Relation relation, BF_VACUUM_PARAMETERS *parameters, BufferAccessStrategy strategy)
 {
 	TimestampTz start = GetCurrentTimestamp();
 	Vacuum vacuum = {bf_named_handle(relation), GetOldestNonRemovableTransactionId(relation)};
@@ -125,8 +125,8 @@ bf_vacuum_filter(Relation relation, VacuumParams *parameters, BufferAccessStrate
 	vac_update_relstats(relation, pages, pages, 0, 0, false, vacuum.horizon, GetOldestMultiXactId(),
 						NULL, NULL, false);
 	/* Dead rows make autovacuum come again, until no snapshot needs the old generation. */
-	pgstat_report_vacuum(RelationGetRelid(relation), false, pages,
-						 has_old_generation ? (int64) pages + autovacuum_vac_thresh + 1 : 0, start);
+	bf_report_vacuum(relation, pages,
+					 has_old_generation ? (int64) pages + autovacuum_vac_thresh + 1 : 0, start);
 }
 
 void

@@ -3,9 +3,11 @@
 #define BF_NAMED_TABLE_VACUUM_H
 
 #include "commands/vacuum.h"
+#include "compat.h"
 
 /* Folds pending keys, forgets old generations, advances relfrozenxid and shortens the file. */
-void bf_vacuum_filter(Relation relation, VacuumParams *parameters, BufferAccessStrategy strategy);
+void bf_vacuum_filter(Relation relation, BF_VACUUM_PARAMETERS *parameters,
+					  BufferAccessStrategy strategy);
 
 /*
  * Copies a filter that is ours alone to an empty relation. It copies pages and not rows, so that
