@@ -87,9 +87,11 @@
 #define GetSearchPathMatcher GetOverrideSearchPath
 #define SearchPathMatchesCurrentEnvironment OverrideSearchPathMatchesCurrent
 #define estimate_array_length(root, array) estimate_array_length(array)
+#define BF_HAS_OLD_SNAPSHOT_THRESHOLD (old_snapshot_threshold >= 0)
 #define BF_LOCAL_XID (MyProc->lxid)
 #define BF_ANALYZE_BLOCK_PARAMETERS BlockNumber page, BufferAccessStrategy strategy
 #else
+#define BF_HAS_OLD_SNAPSHOT_THRESHOLD false
 #define BF_LOCAL_XID (MyProc->vxid.lxid)
 #define BF_ANALYZE_BLOCK_PARAMETERS ReadStream *stream
 #endif

@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "keys_index/insert.h"
 #include "keys_index/method.h"
+#include "keys_index/planner/planner.h"
 #include "named/functions/open.h"
 #include "named/functions/planner.h"
 #include "pages/page.h"
@@ -74,6 +75,7 @@ _PG_init(void)
 	bf_define_strict_names_setting();
 	bf_keys_init();
 	bf_scan_init();
+	bf_join_planner_init();
 	next_run_hook = ExecutorRun_hook != NULL ? ExecutorRun_hook : standard_ExecutorRun;
 	ExecutorRun_hook = run_plan;
 	MarkGUCPrefixReserved("bloomfilter");

@@ -1,11 +1,11 @@
 /*
  * The index method bf_keys: a named filter that follows a table.
  *
- * The index holds keys but no row addresses, so it cannot be scanned, and the planner ignores it.
- * It is an index for the sake of everything else that PostgreSQL does for one: it is given every
- * new row, whether by INSERT, COPY or logical replication, and it is rebuilt, truncated and dumped
- * with its table. Its pages, locks and WAL are those of any named filter, and the bf.* calls find
- * it through keys_index/open.h.
+ * The index holds keys but no row addresses, so it cannot be scanned. Joins use it through
+ * planner/. It is an index for the sake of everything else that PostgreSQL does for one: it is
+ * given every new row, whether by INSERT, COPY or logical replication, and it is rebuilt, truncated
+ * and dumped with its table. Its pages, locks and WAL are those of any named filter, and the bf.*
+ * calls find it through keys_index/open.h.
  */
 #ifndef BF_KEYS_INDEX_METHOD_H
 #define BF_KEYS_INDEX_METHOD_H

@@ -14,6 +14,7 @@
 #include "keys_index/options.h"
 #include "keys_index/type_mark.h"
 #include "named/table/usable.h"
+#include "pgstat.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -383,6 +384,13 @@ bf_open_index(Oid index, const char *name, int elevel, BfParts *parts)
 	}
 	relation_close(whole, NoLock);
 	return outcome;
+}
+
+void
+bf_count_index_use(const BfParts *parts)
+{
+	for (int i = 0; i < parts->count; i++)
+		pgstat_count_index_scan(parts->each[i].named->relation);
 }
 
 /* A probe asks every partition, so their rates add up. See bf_keys_error_rate(). */

@@ -29,6 +29,10 @@ Oid bf_table_of_keys_index(Oid relation);
  */
 BfIndexOutcome bf_open_index(Oid index, const char *name, int elevel, BfParts *parts);
 
+/* Counts one scan of each part in pg_stat_user_indexes, so that nobody drops the index as unused.
+ */
+void bf_count_index_use(const BfParts *parts);
+
 /* Raises unless a partitioned index keeps its error_rate. The headers have been read. */
 void bf_check_rates_of_partitions(const BfParts *parts);
 

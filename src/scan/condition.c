@@ -141,6 +141,12 @@ is_unfit_for_key(Node *node, void *scanned)
 	}
 }
 
+bool
+bf_key_can_be_read_early(Expr *key, Index scanned)
+{
+	return !is_unfit_for_key((Node *) key, &scanned) && contain_var_clause((Node *) key);
+}
+
 /*
  * Whether the filter is the same for every row. A stable function is not enough, because a setting
  * may change between two fetches from a cursor.
@@ -161,8 +167,7 @@ bf_match_condition(Expr *clause, Index scanned, BfCondition *condition)
 {
 	Expr *probe = strip_negations(clause, &condition->negated);
 
-	return match_probe(probe, condition) && contain_var_clause((Node *) condition->key) &&
-		   !is_unfit_for_key((Node *) condition->key, &scanned) &&
+	return match_probe(probe, condition) && bf_key_can_be_read_early(condition->key, scanned) &&
 		   is_fixed_for_scan((Node *) condition->filter, scanned);
 }
 

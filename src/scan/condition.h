@@ -6,11 +6,14 @@
 
 typedef struct BfCondition
 {
-	Expr *filter; /* or its name; has one value for the whole scan */
+	Expr *filter; /* or its name; one for the whole scan; NULL for a join's test */
 	Expr *key;    /* depends on the scanned row alone, and cannot fail */
 	bool negated; /* the condition holds for keys that are absent */
 	bool is_named;
 } BfCondition;
+
+/* Whether the key depends on the scanned row alone, and cannot fail. */
+bool bf_key_can_be_read_early(Expr *key, Index scanned);
 
 /* Whether the clause tests a key of the scanned relation against a filter. */
 bool bf_match_condition(Expr *clause, Index scanned, BfCondition *condition);

@@ -82,7 +82,7 @@ void
 bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan)
 {
 	Datum key;
-	bool is_null;
+	bool is_null = false;
 
 	if (ahead->rows_to_wait > 0)
 	{
@@ -100,7 +100,10 @@ bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan)
 		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(ahead->scan_memory);
-	Datum filter = ExecEvalExpr(ahead->filter_expression, ahead->node->ps_ExprContext, &is_null);
+	Datum filter =
+		ahead->filter_expression == NULL
+			? 0
+			: ExecEvalExpr(ahead->filter_expression, ahead->node->ps_ExprContext, &is_null);
 
 	ahead->phase = BF_PHASE_DECLINED;
 	if (!is_null)

@@ -13,6 +13,7 @@
 #include "access/heapam.h"
 #include "compat.h"
 #include "keys/keys.h"
+#include "keys_index/join_filter.h"
 #include "nodes/execnodes.h"
 #include "scan/condition.h"
 #include "storage/bufmgr.h"
@@ -129,6 +130,9 @@ struct BfLookahead
 /* For bf_contains and its operators, and for bf.exists. */
 BfLookahead *bf_value_lookahead_create(PlanState *node, const BfCondition *condition);
 BfLookahead *bf_named_lookahead_create(PlanState *node, const BfCondition *condition);
+
+/* For the test of a join. */
+BfLookahead *bf_join_lookahead_create(PlanState *node, Expr *key, BfJoinFilter *filter);
 
 /* Allocates `size` zeroed bytes, which begin with the BfLookahead. */
 void *bf_lookahead_create(size_t size, const BfLookaheadMethods *methods, PlanState *node,

@@ -1,5 +1,5 @@
 /*
- * Probes a named filter with the keys of many heap pages at once.
+ * Probes a named filter, or the indexes of a join, with the keys of many heap pages at once.
  *
  * The costly part of such a probe is the visit to the filter's page, which needs a pin and perhaps
  * a read from disk. The keys of one heap page would each need a visit of their own. So we read a
@@ -13,6 +13,7 @@
 
 #include "scan/lookahead.h"
 
+#include "keys_index/partitioned.h"
 #include "miscadmin.h"
 #include "named/functions/add_probe.h"
 #include "named/functions/open_cache.h"
@@ -41,6 +42,7 @@ typedef struct Window
 typedef struct NamedLookahead
 {
 	BfLookahead ahead;
+	BfJoinFilter *join; /* if this is set, there is neither a cache nor a name */
 	BfOpenCache *cache;
 	MemoryContext key_memory; /* for what reading one page's keys allocates */
 	BufferAccessStrategy ring;
@@ -54,9 +56,11 @@ start(BfLookahead *ahead, Datum name)
 {
 	NamedLookahead *own = (NamedLookahead *) ahead;
 
-	own->name = DatumGetTextPP(name);
 	own->pages_scanned = 0;
 	own->window = (Window){0};
+	if (own->join != NULL)
+		return bf_join_filter_parts(own->join) != NULL;
+	own->name = DatumGetTextPP(name);
 	return true;
 }
 
@@ -196,7 +200,9 @@ fill_window(NamedLookahead *own, HeapScanDesc scan, const BfParts *parts)
 	}
 	MemoryContextSwitchTo(caller);
 	window->first_key[window->pages] = keys;
-	if (keys > 0)
+	if (keys > 0 && own->join != NULL)
+		bf_partitioned_test(parts, window->hashes, keys, window->found);
+	else if (keys > 0)
 		bf_test_parts(parts, window->hashes, keys, window->found);
 	InstrCountTuples2(own->ahead.node, keys);
 }
@@ -207,12 +213,18 @@ move_window(NamedLookahead *own, HeapScanDesc scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(own->ahead.node->state->es_query_cxt);
 
-	if (own->cache == NULL)
+	if (own->cache == NULL && own->join == NULL)
 		own->cache = bf_open_cache_create(CurrentMemoryContext);
 	/* A large table is read through a ring of buffers. The scan's own is too small for a window. */
 	if (own->ring == NULL && scan->rs_strategy != NULL)
 		own->ring = GetAccessStrategy(BAS_BULKWRITE);
 	MemoryContextSwitchTo(caller);
+
+	if (own->join != NULL)
+	{
+		fill_window(own, scan, bf_join_filter_parts(own->join));
+		return true;
+	}
 
 	BfParts *parts = bf_open_cached_parts(own->cache, own->name);
 
@@ -264,4 +276,13 @@ bf_named_lookahead_create(PlanState *node, const BfCondition *condition)
 	own->key_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "bloomfilter keys", ALLOCSET_DEFAULT_SIZES);
 	return &own->ahead;
+}
+
+BfLookahead *
+bf_join_lookahead_create(PlanState *node, Expr *key, BfJoinFilter *filter)
+{
+	BfLookahead *ahead = bf_named_lookahead_create(node, &(BfCondition){.key = key});
+
+	((NamedLookahead *) ahead)->join = filter;
+	return ahead;
 }

@@ -56,7 +56,18 @@ typedef struct ScanNode
 	bool may_wait;
 	bool has_begun;
 	uint64 epoch;
+
+	/* For a join's test, which comes after the steps. */
+	BfJoinFilter *join;
+	BfLookahead *join_ahead;
+	ParamExecData *answer; /* NULL if rows that fail are dropped */
 } ScanNode;
+
+static int
+plan_number(const CustomScan *plan, int which)
+{
+	return list_nth_int(linitial(plan->custom_private), which);
+}
 
 static void
 add_step(ScanNode *node, List *clauses, BfLookahead *ahead)
@@ -94,18 +105,33 @@ build_steps(ScanNode *node, const CustomScan *plan)
 			ahead->earlier = last_of_value;
 			last_of_value = ahead;
 		}
-		ahead->reads_to_end = list_nth_int(plan->custom_private, BF_PLAN_READS_TO_END);
+		ahead->reads_to_end = plan_number(plan, BF_PLAN_READS_TO_END);
 		node->has_named |= condition.is_named;
 		add_step(node, list_make1(lfirst(cell)), ahead);
 	}
 	add_step(node, others, NULL);
-	node->may_wait = list_nth_int(plan->custom_private, BF_PLAN_MAY_WAIT);
+	node->may_wait = plan_number(plan, BF_PLAN_MAY_WAIT);
+}
+
+static void
+begin_join_test(ScanNode *node, const CustomScan *plan, int flags)
+{
+	PlanState *state = &node->custom.ss.ps;
+	Expr *key = linitial(plan->custom_exprs);
+	int answer = plan_number(plan, BF_PLAN_ANSWER);
+
+	node->join = bf_join_filter_begin(state, lsecond(plan->custom_private), key, flags);
+	node->join_ahead = bf_join_lookahead_create(state, key, node->join);
+	node->join_ahead->reads_to_end = plan_number(plan, BF_PLAN_READS_TO_END);
+	if (answer != BF_NO_ANSWER)
+		node->answer = &state->state->es_param_exec_vals[answer];
 }
 
 static void
 begin_scan(CustomScanState *custom, EState *estate, int flags)
 {
 	ScanState *state = &custom->ss;
+	const CustomScan *plan = (CustomScan *) state->ps.plan;
 	Relation table = state->ss_currentRelation;
 
 	/* The executor set us up for a virtual slot. Do that again for the slot of a heap scan. */
@@ -113,7 +139,14 @@ begin_scan(CustomScanState *custom, EState *estate, int flags)
 	state->ps.subPlan = NIL;
 	ExecInitScanTupleSlot(estate, state, RelationGetDescr(table), table_slot_callbacks(table));
 	ExecAssignScanProjectionInfo(state);
-	build_steps((ScanNode *) custom, (CustomScan *) state->ps.plan);
+	if (estate->es_epq_active != NULL)
+	{
+		state->ps.qual = ExecInitQual(plan->scan.plan.qual, &state->ps);
+		return;
+	}
+	build_steps((ScanNode *) custom, plan);
+	if (plan->custom_exprs != NIL)
+		begin_join_test((ScanNode *) custom, plan, flags);
 }
 
 /*
@@ -163,17 +196,45 @@ passes_all_steps(ScanNode *node, HeapScanDesc scan, ExprContext *context, bool f
 	return true;
 }
 
+/* Returns whether to keep the row. A scan below a join only ever moves forward. */
+static inline bool
+make_join_test(ScanNode *node, HeapScanDesc scan)
+{
+	BfVerdict verdict = bf_lookahead_verdict(node->join_ahead, scan);
+	bool may_match = verdict == BF_VERDICT_PASS;
+
+	if (unlikely(verdict == BF_VERDICT_UNKNOWN))
+	{
+		may_match = bf_join_filter_may_match(node->join);
+		if (node->join_ahead->phase == BF_PHASE_WAITING)
+			bf_lookahead_start(node->join_ahead, scan);
+	}
+	if (node->answer == NULL)
+		return may_match;
+	node->answer->value = BoolGetDatum(may_match);
+	return true;
+}
+
 /*
- * Skips the rows that the first clause is known to reject. Nothing else would be evaluated for
- * them, so they need not be fetched, but the statistics still count them.
+ * Skips the rows that the first test is known to reject. Nothing else would be evaluated for them,
+ * so they need not be fetched, but the statistics still count them.
  */
 static inline void
 skip_rejected_rows(ScanNode *node, HeapScanDesc scan)
 {
 	Relation table = scan->rs_base.rs_rd;
-	uint32 skipped = bf_lookahead_skip(node->steps[0].ahead, scan);
+	uint32 skipped = 0;
 
-	InstrCountFiltered1(node, skipped);
+	if (node->step_count > 0 && node->steps[0].ahead != NULL)
+	{
+		skipped = bf_lookahead_skip(node->steps[0].ahead, scan);
+		InstrCountFiltered1(node, skipped);
+	}
+	else if (node->step_count == 0 && node->join != NULL && node->answer == NULL)
+	{
+		skipped = bf_lookahead_skip(node->join_ahead, scan);
+		InstrCountFiltered2(node, skipped);
+	}
 	for (; skipped > 0; skipped--)
 		pgstat_count_heap_getnext(table);
 }
@@ -185,6 +246,8 @@ reset_steps(ScanNode *node)
 	for (int i = 0; i < node->step_count; i++)
 		if (node->steps[i].ahead != NULL)
 			bf_lookahead_reset(node->steps[i].ahead);
+	if (node->join != NULL)
+		bf_lookahead_reset(node->join_ahead);
 }
 
 static void
@@ -219,6 +282,31 @@ take_blocks(ScanNode *node)
 	for (int i = 0; i < node->step_count; i++)
 		if (node->steps[i].ahead != NULL)
 			node->steps[i].ahead->end_of_range = end;
+	if (node->join != NULL)
+		node->join_ahead->end_of_range = end;
+	return true;
+}
+
+static inline TableScanDesc
+heap_scan_of(ScanState *state)
+{
+	if (unlikely(state->ss_currentScanDesc == NULL))
+		state->ss_currentScanDesc =
+			table_beginscan(state->ss_currentRelation, state->ps.state->es_snapshot, 0, NULL);
+	return state->ss_currentScanDesc;
+}
+
+static TupleTableSlot *
+fetch_plainly(ScanState *state)
+{
+	table_scan_getnextslot(heap_scan_of(state), state->ps.state->es_direction,
+						   state->ss_ScanTupleSlot);
+	return state->ss_ScanTupleSlot;
+}
+
+static bool
+accept_row(ScanState *state, TupleTableSlot *row)
+{
 	return true;
 }
 
@@ -231,19 +319,21 @@ next_row(CustomScanState *custom)
 	TupleTableSlot *row = state->ss_ScanTupleSlot;
 	ScanDirection direction = state->ps.state->es_direction;
 	bool forward = ScanDirectionIsForward(direction);
-	HeapScanDesc scan;
 
-	if (unlikely(state->ss_currentScanDesc == NULL))
-		state->ss_currentScanDesc =
-			table_beginscan(state->ss_currentRelation, state->ps.state->es_snapshot, 0, NULL);
-	scan = (HeapScanDesc) state->ss_currentScanDesc;
+	/* A row that is tested again after a concurrent update gets a plain scan, without a join's
+	 * test. */
+	if (unlikely(state->ps.state->es_epq_active != NULL))
+		return ExecScan(state, fetch_plainly, accept_row);
+
+	HeapScanDesc scan = (HeapScanDesc) heap_scan_of(state);
+
 	context->ecxt_scantuple = row;
 	drop_stale_verdicts(node, node->may_wait);
 	node->has_begun = true;
 	for (;;)
 	{
 		ResetExprContext(context);
-		if (forward && node->steps[0].ahead != NULL)
+		if (forward)
 			skip_rejected_rows(node, scan);
 		if (!table_scan_getnextslot(&scan->rs_base, direction, row))
 		{
@@ -254,9 +344,12 @@ next_row(CustomScanState *custom)
 			return state->ps.ps_ProjInfo != NULL ? ExecClearTuple(state->ps.ps_ResultTupleSlot)
 												 : row;
 		}
-		if (passes_all_steps(node, scan, context, forward))
+		if (!passes_all_steps(node, scan, context, forward))
+			InstrCountFiltered1(node, 1);
+		else if (node->join != NULL && !make_join_test(node, scan))
+			InstrCountFiltered2(node, 1);
+		else
 			return state->ps.ps_ProjInfo != NULL ? ExecProject(state->ps.ps_ProjInfo) : row;
-		InstrCountFiltered1(node, 1);
 		CHECK_FOR_INTERRUPTS();
 	}
 }
@@ -279,6 +372,8 @@ end_scan(CustomScanState *custom)
 {
 	if (custom->ss.ss_currentScanDesc != NULL)
 		table_endscan(custom->ss.ss_currentScanDesc);
+	if (((ScanNode *) custom)->join != NULL)
+		bf_join_filter_end(((ScanNode *) custom)->join);
 }
 
 static Size
@@ -320,7 +415,12 @@ begin_shared_scan(CustomScanState *custom, ParallelContext *workers, void *share
 static void
 explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
 {
+	const ScanNode *node = (ScanNode *) custom;
 	const NodeInstrumentation *counts = custom->ss.ps.instrument;
+
+	/* If the answers are for a gate, it is the gate that reports them. */
+	if (node->join != NULL && node->answer == NULL)
+		bf_join_filter_explain(node->join, ancestors, explain);
 
 	/* Show an average over the loops, as "Rows Removed by Filter" does. */
 	if (explain->analyze && counts != NULL && counts->nloops > 0)

@@ -73,14 +73,16 @@ plan_scan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *targets,
 		  List *children)
 {
 	CustomScan *plan = makeNode(CustomScan);
+	List *numbers = list_copy(linitial(path->custom_private));
 
 	plan->scan.plan.targetlist = targets;
 	plan->scan.plan.qual = order_clauses(table, clauses);
 	plan->scan.scanrelid = table->relid;
 	plan->flags = path->flags;
-	plan->custom_private = list_make2_int(linitial_int(path->custom_private),
-										  probes_named_filter(plan->scan.plan.qual, table->relid) &&
-											  bf_statement_may_wait(root));
+	plan->custom_private = list_make2(numbers, lsecond(path->custom_private));
+	plan->custom_exprs = lthird(path->custom_private);
+	lfirst_int(list_nth_cell(numbers, BF_PLAN_MAY_WAIT)) =
+		probes_named_filter(plan->scan.plan.qual, table->relid) && bf_statement_may_wait(root);
 	plan->methods = &bf_scan_methods;
 	return &plan->scan.plan;
 }
@@ -101,13 +103,13 @@ copy_as_lookahead(const Path *scan, bool reads_to_end)
 	path->path.pathtype = T_CustomScan;
 	/* Without this, a plain cursor would refuse the FETCH BACKWARD that it allows otherwise. */
 	path->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
-	path->custom_private = list_make1_int(reads_to_end);
+	path->custom_private = list_make3(list_make3_int(reads_to_end, false, BF_NO_ANSWER), NIL, NIL);
 	path->methods = &path_methods;
 	return &path->path;
 }
 
-static bool
-is_plain_scan(const Path *path)
+bool
+bf_is_plain_scan(const Path *path)
 {
 	if (path->param_info != NULL)
 		return false;
@@ -128,8 +130,8 @@ has_condition(List *clauses, const RelOptInfo *table)
 }
 
 /*
- * Whether the statement locks or changes rows. It would then test a row again after a concurrent
- * update, which our node does not support.
+ * Whether the statement locks or changes rows. It may then wait at any row, and what was worked out
+ * ahead would have to be dropped each time.
  */
 static bool
 locks_rows(const PlannerInfo *root)
@@ -144,18 +146,41 @@ locks_rows(const PlannerInfo *root)
 	return false;
 }
 
+bool
+bf_is_heap_table(PlannerInfo *root, const RelOptInfo *table)
+{
+	if (table->rtekind != RTE_RELATION)
+		return false;
+
+	Relation relation = table_open(planner_rt_fetch(table->relid, root)->relid, NoLock);
+	bool is_heap = relation->rd_tableam == GetHeapamTableAmRoutine();
+
+	table_close(relation, NoLock);
+	return is_heap;
+}
+
+/* The scan reads heap pages directly. */
 static bool
 can_look_ahead(PlannerInfo *root, const Path *scan, List *clauses)
 {
-	if (!is_plain_scan(scan) || !has_condition(clauses, scan->parent) || locks_rows(root))
-		return false;
+	return bf_is_plain_scan(scan) && has_condition(clauses, scan->parent) && !locks_rows(root) &&
+		   bf_is_heap_table(root, scan->parent);
+}
 
-	/* The scan reads heap pages directly. */
-	Relation table = table_open(planner_rt_fetch(scan->parent->relid, root)->relid, NoLock);
-	bool is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
+Path *
+bf_scan_with_join_test(PlannerInfo *root, const Path *scan, const BfJoinTest *test)
+{
+	if (!enabled || !bf_is_plain_scan(scan) ||
+		!bf_key_can_be_read_early(test->key, scan->parent->relid) ||
+		!bf_is_heap_table(root, scan->parent))
+		return NULL;
 
-	table_close(table, NoLock);
-	return is_heap;
+	CustomPath *path = (CustomPath *) copy_as_lookahead(scan, root->tuple_fraction <= 0);
+
+	path->custom_private =
+		list_make3(list_make3_int(root->tuple_fraction <= 0, false, test->answer), test->indexes,
+				   list_make1(test->key));
+	return &path->path;
 }
 
 static List *

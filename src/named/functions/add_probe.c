@@ -5,6 +5,7 @@
 
 #include "core/kinds/native.h"
 #include "named/filter.h"
+#include "keys_index/open.h"
 #include "keys_index/partitioned.h"
 #include "keys_index/insert.h"
 #include "named/functions/open_cache.h"
@@ -108,7 +109,10 @@ open_to_probe(FunctionCallInfo fcinfo, Call *call)
 	BfParts *parts = bf_open_cached_parts(call->cache, PG_GETARG_TEXT_PP(0));
 
 	if (parts->is_index)
+	{
 		bf_flush_deferred_keys();
+		bf_count_index_use(parts);
+	}
 	return parts;
 }
 
