@@ -59,7 +59,7 @@ test-unit:
 test-sanitized:
 	@scripts/run-sanitized $(REGRESS)
 
-# Named filters with PostgreSQL's own GenericXLog, which they would use on a version after 18.
+# Named filters with PostgreSQL's own GenericXLog, which they would use on a version after 19.
 test-generic-wal:
 	@COPT='$(COPT) -DASSEMBLE_RECORDS=0' BF_BUILD=generic-wal \
 	scripts/run-tap $(PROVE_FLAGS) $(addprefix test/t/named_,one_winner.pl crash.pl standby.pl)
