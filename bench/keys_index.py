@@ -1,4 +1,4 @@
-"""The index method bf_keys beside a btree: its build, its cost to a COPY, and its probes."""
+"""The index method bf_keys beside a btree: its build, its cost to a COPY, its probes, and churn."""
 
 from __future__ import annotations
 
@@ -69,6 +69,23 @@ def measure_probes(session: Session) -> None:
     report("bf.exists in a scan, against a named filter's", ratio, at_most=1.1, note=note)
 
 
+def measure_churn(session: Session) -> None:
+    rows = KEYS // 50
+    session.run(f"CREATE TABLE churned AS SELECT generate_series(1::bigint, {rows}) AS id")
+    session.run(
+        f"CREATE INDEX present ON churned USING bf_keys (id) WITH (error_rate = {ERROR_RATE})"
+    )
+    fresh = session.size_of("present")
+    for _ in range(30):
+        session.run(f"UPDATE churned SET id = id + {rows}; VACUUM churned")
+    ratio = session.size_of("present") / fresh
+    report("Size after replacing every row 30 times, against a fresh index", ratio, at_most=4)
+    found = session.number(
+        f"SELECT count(*) FROM generate_series(1, {30 * rows}) i WHERE bf.exists('present', i)"
+    )
+    report("The share of the removed keys that it finds", found / 30 / rows, "", at_most=ERROR_RATE)
+
+
 def main() -> None:
     configure_server()
     heading(f"The index method bf_keys: {KEYS:,} URLs at {ERROR_RATE:g}")
@@ -76,6 +93,7 @@ def main() -> None:
         measure_copy(session, write_urls(session))
         measure_build(session)
         measure_probes(session)
+        measure_churn(session)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ SELECT bf.get('f') @> 1003, bf.get('f') @> 1004;
 INSERT INTO t SELECT generate_series(1004, 40000);
 SELECT found('f', 1, 40000), found('f', 40001, 50000), bf.card('f'), layers FROM bf.info('f');
 
--- A deleted row's key stays until a rebuild, which also sizes the filter anew.
+-- A deleted row's key stays until VACUUM or REINDEX, each of which also sizes the filter anew.
 DELETE FROM t WHERE key > 20000;
 -- This waits until not even autovacuum has a snapshot that sees the deleted rows.
 CREATE INDEX CONCURRENTLY waiting ON t (other) WHERE false;

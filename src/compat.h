@@ -83,6 +83,7 @@
 #endif
 
 #if PG_VERSION_NUM < 170000
+#define RestrictSearchPath() ((void) 0)
 #define SearchPathMatcher OverrideSearchPath
 #define GetSearchPathMatcher GetOverrideSearchPath
 #define SearchPathMatchesCurrentEnvironment OverrideSearchPathMatchesCurrent
@@ -192,6 +193,20 @@ bf_publishes_inserts(Relation relation)
 
 	RelationBuildPublicationDesc(relation, &description);
 	return description.pubactions.pubinsert;
+#endif
+}
+
+/* Whether the table's option vacuum_truncate, or else the server's setting, lets VACUUM do that. */
+static inline bool
+bf_vacuum_may_truncate(Relation table)
+{
+	const StdRdOptions *options = (const StdRdOptions *) table->rd_options;
+
+#if PG_VERSION_NUM < 180000
+	return options == NULL || options->vacuum_truncate;
+#else
+	return options != NULL && options->vacuum_truncate_set ? options->vacuum_truncate
+														   : vacuum_truncate;
 #endif
 }
 

@@ -4,6 +4,7 @@
 #include "report.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "compat.h"
 #include "utils/resowner.h"
 
@@ -77,7 +78,8 @@ bf_attempt(void (*work)(void *), void *argument)
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 	if (error != NULL && (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
-						  ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK))
+						  (RecoveryInProgress() &&
+						   ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK)))
 		ReThrowError(error);
 	return error;
 }

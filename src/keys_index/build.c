@@ -14,6 +14,7 @@
 #include "keys_index/type_mark.h"
 #include "miscadmin.h"
 #include "named/bulk.h"
+#include "named/generation.h"
 #include "named/layers/files.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
@@ -104,23 +105,15 @@ add_row(Relation index, ItemPointer row, Datum *values, bool *nulls, bool is_ali
 		MemoryContextReset(builder->row_context);
 }
 
-/*
- * If a row was changed by a HOT update before the index existed, the build is shown only its newest
- * version. PostgreSQL then keeps older snapshots from using the index. A probe has no other plan to
- * fall back on, so we add the keys of the versions that such snapshots may still see.
- */
+/* Adds the key of each row version that the snapshot lets through, or only of the outdated ones. */
 static void
-add_replaced_rows(Builder *builder, IndexInfo *info)
+add_versions(Builder *builder, IndexInfo *info, Snapshot snapshot, bool only_outdated)
 {
 	EState *executor = CreateExecutorState();
 	ExprContext *expressions = GetPerTupleExprContext(executor);
 	ExprState *predicate = ExecPrepareQual(info->ii_Predicate, executor);
 	TupleTableSlot *row = table_slot_create(builder->table, NULL);
-	SnapshotData not_dead;
-
-	InitNonVacuumableSnapshot(not_dead, GlobalVisTestFor(builder->table));
-
-	TableScanDesc scan = table_beginscan(builder->table, &not_dead, 0, NULL);
+	TableScanDesc scan = table_beginscan(builder->table, snapshot, 0, NULL);
 
 	expressions->ecxt_scantuple = row;
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
@@ -128,9 +121,9 @@ add_replaced_rows(Builder *builder, IndexInfo *info)
 		Datum key;
 		bool is_null;
 
-		CHECK_FOR_INTERRUPTS();
+		vacuum_delay_point(false);
 		ResetExprContext(expressions);
-		if (table_tuple_satisfies_snapshot(builder->table, row, SnapshotSelf) ||
+		if ((only_outdated && table_tuple_satisfies_snapshot(builder->table, row, SnapshotSelf)) ||
 			!ExecQual(predicate, expressions))
 			continue;
 		FormIndexDatum(info, row, executor, &key, &is_null);
@@ -160,8 +153,20 @@ add_table(Builder *builder, IndexInfo *info, IndexBuildResult *result)
 		table_index_build_scan(builder->table, index, info, false, true, add_row, builder, NULL);
 	result->index_tuples = (double) builder->keys;
 	prepare_flush(builder, 1);
+
+	/*
+	 * If a row was changed by a HOT update before the index existed, the build is shown only its
+	 * newest version. PostgreSQL then keeps older snapshots from using the index. A probe has no
+	 * other plan to fall back on, so we add the keys of the versions that such snapshots may still
+	 * see.
+	 */
 	if (info->ii_BrokenHotChain)
-		add_replaced_rows(builder, info);
+	{
+		SnapshotData not_dead;
+
+		InitNonVacuumableSnapshot(not_dead, GlobalVisTestFor(builder->table));
+		add_versions(builder, info, &not_dead, true);
+	}
 	prepare_flush(builder, 1);
 	bf_bulk_finish(&builder->bulk);
 }
@@ -209,6 +214,36 @@ bf_keys_build(Relation table, Relation index, IndexInfo *info)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return result;
+}
+
+/*
+ * A row is in the table before its key is added. So an insert either finds the new generation and
+ * adds to it, or has stored its row before this scan begins.
+ *
+ * We take every version that has storage, dead or not. A HOT update can move a row to a place that
+ * the scan has passed, but cannot prune the old version while the scan pins its page. And a standby
+ * may still see a row that is dead here, until pruning has cancelled its queries.
+ */
+void
+bf_keys_rebuild(Relation table, Relation index, const BfHeader *empty, int memory_kb)
+{
+	Builder builder = {
+		.table = table,
+		.named = bf_named_handle(index),
+		.catalog_changes = bf_catalog_changes,
+		.row_context =
+			AllocSetContextCreate(CurrentMemoryContext, "bf_keys row", ALLOCSET_DEFAULT_SIZES),
+	};
+
+	builder.traits.key_type = bf_renewed_header_mark(index, empty);
+	if (bf_same_mark(builder.traits.key_type, BF_BROKEN_MARK))
+		return;
+	bf_index_key_reader(index, &builder.reader);
+	bf_generation_begin_beside(builder.named, empty);
+	builder.bulk = bf_bulk_begin(builder.named, empty->filter.family, memory_kb);
+	add_versions(&builder, BuildIndexInfo(index), SnapshotAny, false);
+	bf_bulk_finish(&builder.bulk);
+	bf_generation_switch(builder.named);
 }
 
 /*

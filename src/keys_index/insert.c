@@ -9,6 +9,7 @@
 #include "keys_index/type_mark.h"
 #include "miscadmin.h"
 #include "named/bulk.h"
+#include "named/generation.h"
 #include "named/layers/membership.h"
 #include "pages/page.h"
 #include "storage/lmgr.h"
@@ -77,6 +78,14 @@ add_list(const DeferredList *list)
 {
 	BfNamed *named = bf_named_handle(index_open(list->index, NoLock));
 
+	bf_header_refresh(named);
+
+	BfNamed *rebuilt = bf_generation_beside(named);
+	size_t size = list->count * sizeof(BfHash);
+
+	/* An add may overwrite the hashes that it finds, and the other generation may lack those. */
+	if (rebuilt != NULL)
+		bf_add_in_page_order(rebuilt, memcpy(palloc(size), list->hashes, size), list->count);
 	bf_add_in_page_order(named, list->hashes, list->count);
 	index_close(named->relation, NoLock);
 }
@@ -128,6 +137,11 @@ add_or_defer(BfNamed *index, DeferredPlace *place, BfHash hash)
 		place->added_at_once = Min(place->added_at_once + 1, ADDED_AT_ONCE);
 		bf_epoch++;
 		bf_layers_add(index, &hash, 1, &is_new);
+
+		BfNamed *rebuilt = bf_generation_beside(index);
+
+		if (unlikely(rebuilt != NULL))
+			bf_layers_add(rebuilt, &hash, 1, &is_new);
 		return;
 	}
 	if (unlikely(place->lists_freed != lists_freed))

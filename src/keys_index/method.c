@@ -58,29 +58,6 @@ bf_keys_init(void)
 	object_access_hook = follow_object;
 }
 
-/*
- * A key cannot be removed. A concurrent build also calls this, to learn which rows the index has.
- * As we name none, it inserts every row again, and the keys that are present change nothing.
- */
-static IndexBulkDeleteResult *
-delete_nothing(IndexVacuumInfo *vacuum, IndexBulkDeleteResult *result,
-			   IndexBulkDeleteCallback is_dead, void *argument)
-{
-	return result;
-}
-
-static IndexBulkDeleteResult *
-report_size(IndexVacuumInfo *vacuum, IndexBulkDeleteResult *result)
-{
-	if (vacuum->analyze_only)
-		return result;
-	result = palloc0(sizeof(IndexBulkDeleteResult));
-	result->num_pages = RelationGetNumberOfBlocks(vacuum->index);
-	result->num_index_tuples = vacuum->num_heap_tuples;
-	result->estimated_count = vacuum->estimated_count;
-	return result;
-}
-
 /* The planner requires this of every method, though it makes no path without an operator. */
 static void
 estimate_cost(struct PlannerInfo *root, struct IndexPath *path, double loops, Cost *startup,
@@ -110,8 +87,8 @@ bf_keys_handler(PG_FUNCTION_ARGS)
 		.ambuild = bf_keys_build,
 		.ambuildempty = bf_keys_build_init_fork,
 		.aminsert = bf_keys_insert,
-		.ambulkdelete = delete_nothing,
-		.amvacuumcleanup = report_size,
+		.ambulkdelete = bf_keys_count_removed,
+		.amvacuumcleanup = bf_keys_end_vacuum,
 		.amcostestimate = estimate_cost,
 		.amoptions = bf_parse_index_options,
 		.amvalidate = validate_class,

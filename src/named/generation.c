@@ -207,7 +207,7 @@ can_take_pages(const BfNamed *old, const BfHeader *new, int layer)
  * until a stored header names them, so its own header comes first, as one that names no other page.
  */
 static void
-append_generation(BfNamed *old, BfNamed *new, const BfHeader *replacement)
+append_generation(BfNamed *old, BfNamed *new, const BfHeader *replacement, TransactionId xid)
 {
 	BfHeader *header = &new->header;
 	BfPlacement *link = &old->header.placement;
@@ -230,15 +230,20 @@ append_generation(BfNamed *old, BfNamed *new, const BfHeader *replacement)
 	{
 		bool is_own = replacement != NULL || i == header->current;
 
-		if (!is_own || can_take_pages(old, header, i))
+		if (!is_own || (xid != FrozenTransactionId && can_take_pages(old, header, i)))
 			header->first_page[i] = old->header.first_page[i];
 		/* An expired layer gets a new stamp before it is used, which makes it empty as well. */
 		link->is_soiled |= is_own && header->first_page[i] != 0 && header->ttl == 0;
 	}
 	link->next_page = new->header_page;
-	link->next_xid = GetCurrentTransactionId();
+	link->next_xid = xid;
 	bf_header_write(old);
 	bf_header_install(new);
+	/*
+	 * A page that is changed without WAL may reach the disk at once. So the headers that have freed
+	 * or soiled it must be there first.
+	 */
+	XLogFlush(new->relied_on);
 }
 
 /* Gives the new generation all keys of the old one, which may be itself, and then stops hiding it.
@@ -294,21 +299,14 @@ bf_generation_begin(BfNamed *named, const BfHeader *replacement)
 		bf_header_write(named);
 	}
 	else
-		append_generation(old, named, replacement);
+		append_generation(old, named, replacement, xid);
 	bf_header_read(named);
 	bf_unlock_structure(named, ExclusiveLock);
 
+	/* One of the two generations will be left over, and this many rows bring autovacuum. */
 	if (!is_in_place)
-	{
-		/*
-		 * A page that is changed without WAL may reach the disk at once. So the headers that have
-		 * freed or soiled it must be there first.
-		 */
-		XLogFlush(named->relied_on);
-		/* One of the two generations will be left over, and this many rows bring autovacuum. */
 		pgstat_count_heap_insert(named->relation, (int64) bf_page_count(&named->header) +
 													  Max(autovacuum_vac_ins_thresh, 0) + 1);
-	}
 	if (replacement == NULL)
 		take_over_keys(old, named);
 	bf_named_free(old);
@@ -345,4 +343,60 @@ bf_generation_finish(BfNamed *named, BfProgress *progress)
 	bf_unlock_structure(named, ExclusiveLock);
 	named->builds = false;
 	unfinished = list_delete_oid(unfinished, RelationGetRelid(named->relation));
+}
+
+/* The link names no transaction, so the generation counts as soon as it is not hidden. */
+void
+bf_generation_begin_beside(BfNamed *named, const BfHeader *replacement)
+{
+	BfNamed *old = bf_named_handle(named->relation);
+
+	bf_lock(old, BF_WRITERS_LOCK, ExclusiveLock);
+	bf_lock_structure(old, ExclusiveLock);
+	if (old->header.placement.next_page != 0)
+		bf_generation_discard_next(old);
+	named->builds = true;
+	append_generation(old, named, replacement, FrozenTransactionId);
+	bf_unlock_structure(old, ExclusiveLock);
+	bf_named_free(old);
+}
+
+BfNamed *
+bf_generation_beside(BfNamed *named)
+{
+	if (likely(named->header.placement.next_page == 0))
+		return NULL;
+
+	BfNamed *newest = bf_named_handle(named->relation);
+
+	/* If the builder is gone, it has switched or failed. After a crash, its pages may even be torn.
+	 */
+	if (bf_try_lock(named, BF_WRITERS_LOCK, ShareLock))
+	{
+		bf_header_refresh(newest);
+		if (newest->header.placement.next_page != 0)
+			bf_generation_discard_next(newest);
+		bf_unlock(named, BF_WRITERS_LOCK, ShareLock);
+	}
+	else
+		newest->builds = true;
+	return newest;
+}
+
+void
+bf_generation_switch(BfNamed *named)
+{
+	BfNamed *old = bf_named_handle(named->relation);
+	BfHeader *header = &named->header;
+
+	bf_lock_structure(named, ExclusiveLock);
+	bf_header_refresh(old);
+	header->traits = old->header.traits;
+	header->fingerprint = bf_fingerprint(header);
+	header->placement.is_unfinished = header->placement.is_hidden = false;
+	named->header_page = BF_HEADER_PAGE;
+	bf_header_write(named);
+	bf_unlock_structure(named, ExclusiveLock);
+	bf_unlock(named, BF_WRITERS_LOCK, ExclusiveLock);
+	bf_named_free(old);
 }

@@ -38,6 +38,19 @@ void bf_generation_begin(BfNamed *named, const BfHeader *replacement);
 /* The transaction cannot commit before this. The progress may be NULL. */
 void bf_generation_finish(BfNamed *named, BfProgress *progress);
 
+/*
+ * An index is rebuilt by VACUUM, which has no transaction and must not keep writers out. So its new
+ * generation is built beside the old one, and meanwhile adds go to both.
+ */
+void bf_generation_begin_beside(BfNamed *named, const BfHeader *replacement);
+
+/* If this handle's header shows such a rebuild, returns a handle that must get its keys too, or
+ * else NULL. */
+BfNamed *bf_generation_beside(BfNamed *named);
+
+/* Makes that generation the only one. It takes over the traits, which may have changed. */
+void bf_generation_switch(BfNamed *named);
+
 /* Forgets the hidden generation that follows this handle's. */
 void bf_generation_discard_next(BfNamed *named);
 

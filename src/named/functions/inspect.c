@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "report.h"
+#include "keys_index/options.h"
 #include "keys_index/partitioned.h"
 #include "keys_index/insert.h"
 #include "named/functions/open.h"
@@ -145,7 +146,12 @@ reserved_capacity(FunctionCallInfo fcinfo, BfParts *parts)
 	uint64 capacity = 0;
 
 	for (int i = 0; i < parts->count; i++)
-		capacity += parts->each[i].named->header.filter.capacity;
+	{
+		const BfNamed *part = parts->each[i].named;
+		int64 option = parts->is_index ? bf_index_capacity(part->relation) : 0;
+
+		capacity += option > 0 ? (uint64) option : part->header.filter.capacity;
+	}
 	return Int64GetDatum((int64) capacity);
 }
 

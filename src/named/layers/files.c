@@ -213,7 +213,7 @@ void
 bf_file_save_parameters(Relation relation, const BfHeader *header)
 {
 	/* After a crash, PostgreSQL replaces an unlogged relation by its init fork. */
-	if (relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED &&
+	if (relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED && relation->rd_index == NULL &&
 		header->filter.layer_count > 0)
 		bf_file_write_lost_header(RelationGetSmgr(relation), INIT_FORKNUM, header, true);
 }

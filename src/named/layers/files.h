@@ -42,7 +42,7 @@ void bf_file_write_lost_header(SMgrRelation storage, ForkNumber fork, const BfHe
 /* Makes an empty fork, on standbys too if the relation is there or if this is its init fork. */
 void bf_file_create_fork(SMgrRelation storage, ForkNumber fork, char persistence);
 
-/* Gives an unlogged relation the header that it is to start from after a crash. */
+/* Gives an unlogged table, but no index, the header that it is to start from after a crash. */
 void bf_file_save_parameters(Relation relation, const BfHeader *header);
 
 #endif

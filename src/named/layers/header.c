@@ -201,7 +201,8 @@ try_read_newest(BfNamed *named, uint32 revision, BfError *error)
 		if (outcome == BF_XID_RUNNING || !bf_xid_is_visible(named, xid))
 			break;
 		is_read = try_read_page(named, placement->next_page, error);
-		if (is_read && placement->is_hidden && !named->builds)
+		if (is_read && placement->is_hidden &&
+			(!named->builds || named->header.status == BF_STATUS_MISSING))
 			return try_read_page(named, previous, error);
 		named->creator = xid;
 	}

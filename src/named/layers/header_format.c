@@ -247,7 +247,9 @@ encode_placement(const BfHeader *header, uint8_t *bytes)
 						 placement->pending.count,
 						 placement->rows.first,
 						 placement->rows.count,
-						 placement->route_salt};
+						 placement->route_salt,
+						 (uint32_t) placement->removed_rows,
+						 (uint32_t) (placement->removed_rows >> 32)};
 
 	for (size_t at = 0; at < BF_PLACEMENT_SIZE; at += 4)
 		bf_store32(bytes + at, fields[at / 4]);
@@ -428,7 +430,8 @@ decode_placement(const uint8_t *bytes, BfHeader *header)
 									  .next_xid = bf_load32(bytes + 8),
 									  .pending = {bf_load32(bytes + 12), bf_load32(bytes + 16)},
 									  .rows = {bf_load32(bytes + 20), bf_load32(bytes + 24)},
-									  .route_salt = bf_load32(bytes + 28)};
+									  .route_salt = bf_load32(bytes + 28),
+									  .removed_rows = bf_load64(bytes + 32)};
 	for (int i = 0; i < header->filter.layer_count; i++)
 		header->first_page[i] = bf_load32(bytes + BF_PLACEMENT_SIZE + i * sizeof(uint32_t));
 }

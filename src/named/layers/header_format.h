@@ -21,7 +21,7 @@
 #define BF_TRAITS_SIZE 32
 #define BF_MARK_SIZE 12
 #define BF_AGE_SIZE 24
-#define BF_PLACEMENT_SIZE 32
+#define BF_PLACEMENT_SIZE 40
 #define BF_MAX_HEADER_SIZE                                                                         \
 	(BF_STATE_SIZE + BF_TRAITS_SIZE + BF_MARK_SIZE + BF_PREFIX_SIZE + BF_PLACEMENT_SIZE +          \
 	 (size_t) BF_MAX_LAYERS * (BF_LAYER_RECORD_SIZE + sizeof(uint32_t)))
@@ -69,6 +69,7 @@ typedef struct BfPlacement
 	BfExtent pending;
 	uint32_t route_salt; /* varies which keys share a page of the pending table */
 	BfExtent rows; /* during a restore, where page 1 of the dump goes, and the pages after it */
+	uint64_t removed_rows; /* of an index: about how many VACUUM has removed since it was built */
 } BfPlacement;
 
 /* As the count of `rows`, this stands for all further pages, which are then not free. */
