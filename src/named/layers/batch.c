@@ -111,7 +111,7 @@ begin_walk(const BfBatch *batch, const BfNamed *named, int layer)
 				  .relation = named->relation,
 				  .layer = walked,
 				  .first_page = named->header.first_page[layer],
-				  .locks_pages = !batch->only_probes || bf_probes_need_lock(named),
+				  .locks_pages = bf_probes_need_lock(named),
 				  .expects_members = true,
 				  .next_from_disk = asks_disk ? 0 : batch->count,
 				  .last_from_disk = InvalidBlockNumber};
@@ -226,7 +226,15 @@ test_layer(BfBatch *batch, BfNamed *named, int layer)
 		if (walk.locks_pages)
 			LockBuffer(group.buffer, BUFFER_LOCK_SHARE);
 		test_group(batch, &walk, &group, bf_block_of_page(&named->header, layer, group.buffer));
-		if (walk.locks_pages)
+
+		/* An add that finds a key relies on the page's last record, whose position needs the lock.
+		 */
+		bool is_relied_on = !batch->only_probes && memchr(batch->found + group.start, true,
+														  group.end - group.start) != NULL;
+
+		if (is_relied_on && !walk.locks_pages)
+			LockBuffer(group.buffer, BUFFER_LOCK_SHARE);
+		if (is_relied_on || walk.locks_pages)
 			leave_locked_page(named, group.buffer);
 		else
 			ReleaseBuffer(group.buffer);
@@ -323,6 +331,7 @@ bf_batch_add(BfBatch *batch, BfNamed *named, const BfHash *hashes, int count)
 	Walk walk = begin_walk(batch, named, named->header.current);
 	int added = 0;
 
+	walk.locks_pages = true;
 	while (walk.next_key < batch->count)
 	{
 		Group groups[BF_PAGES_PER_RECORD];
