@@ -82,7 +82,6 @@ def load(session: Session, count: int, memory: int) -> None:
     pid = session.value("SELECT pg_backend_pid()")
     floor = floor_seconds(session, count)
     session.run(f"SET maintenance_work_mem = '{memory // MB}MB'")
-    session.run("BEGIN")
 
     position = session.value("SELECT pg_current_wal_insert_lsn()")
     seconds = session.seconds(f"SELECT bf.reserve('blacklist', {ERROR_RATE}, {count})")
@@ -90,10 +89,10 @@ def load(session: Session, count: int, memory: int) -> None:
     report("bf.reserve, WAL", wal_since(session, position) / 1e6, "MB", at_most=10)
 
     before, cpu = memory_status(pid), cpu_seconds(pid)
-    seconds = session.seconds(f"SELECT bf.load('blacklist', $${urls(count)}$$); COMMIT")
+    seconds = session.seconds(f"SELECT bf.load('blacklist', $${urls(count)}$$)")
     after, cpu = memory_status(pid), cpu_seconds(pid) - cpu
     private = after["VmHWM"] - before["VmRSS"] - (after["RssShmem"] - before["RssShmem"])
-    report("bf.load and commit", seconds, "s", note=f"{cpu:,.0f} s of the backend's CPU")
+    report("bf.load", seconds, "s", note=f"{cpu:,.0f} s of the backend's CPU")
     report("  a key", seconds / count * 1e9, "ns", note=f"hashing alone: {floor * 1e9:.0f} ns")
     target = 1.5 if count == FLOOR_ROWS else None
     report("  against hashing the same rows", seconds / count / floor, at_most=target)
@@ -102,6 +101,7 @@ def load(session: Session, count: int, memory: int) -> None:
 
 
 def describe(session: Session, count: int) -> None:
+    """Only VACUUM shortens the file, so it was no larger than this during the load."""
     size = session.number("SELECT pg_total_relation_size('blacklist')")
     report("Size on disk", size / GB, "GB", at_most=27 * count / 1e10, note=f"{size:,.0f} bytes")
     report("Layers", session.number("SELECT layers FROM bf.info('blacklist')"), "", at_most=1)
