@@ -140,7 +140,7 @@ for my $transactional (qw(false true))
 	}
 }
 
-# A transaction that outlasts its period cannot be folded, and its keys still expire on time.
+# The keys of a transaction that outlasts its period are folded too, and still expire on time.
 my $slow = $node->background_psql('postgres');
 my $start = $hour;
 
@@ -152,6 +152,8 @@ $slow->query_safe('COMMIT');
 $slow->quit;
 sql($node, 'VACUUM slow');
 holds_keys($node, 'slow', 6000, 'a slow transaction keeps its keys');
+is(sql($node, "VACUUM FULL slow; SELECT count(*), bf.card('slow'), pg_relation_size('slow') - (bf.info('slow')).size_bytes"
+	  . ' FROM slow WHERE page = 4294967294'), '0|6000|0', 'none of them stays pending');
 set_hour($start + 125.1);
 sql($node, 'VACUUM slow');
 is(sql($node, count_found('slow', 1, 6000) . "SELECT count(*) FROM slow WHERE page = 4294967294"),
@@ -169,6 +171,45 @@ set_hour($start + 120);
 sql($node, 'VACUUM revived');
 set_hour($start + 225);
 holds_keys($node, 'revived', 100, 'and are kept, although the clock stepped back before they were folded');
+
+# Each step brings 100 keys of its own. A load may take an expired layer, and then be rolled back.
+srand 1;
+for my $transactional (qw(false true))
+{
+	my $filter = "mixed_$transactional";
+	my $session = $node->background_psql('postgres');
+	my (%hour_of, @wrong);
+
+	create($filter, 400, 1e-9, $transactional);
+	for my $step (0 .. 79)
+	{
+		my $first = 100 * $step + 1;
+		my $query = "'SELECT $first + generate_series(0, " . (99, 1999)[ rand 2 ] . ") % 100'";
+		my $call = $step % 20 == 19 ? 'reload' : 'load';
+		my $commits = rand(3) > 1;
+
+		set_hour($hour + (0, 7, 19, 51)[ rand 4 ]);
+		$session->query_safe("BEGIN; SELECT bf.$call('$filter', $query);" . ($commits ? 'COMMIT;' : 'ROLLBACK;')
+			  . (rand(4) < 1 ? "VACUUM $filter" : ''));
+		%hour_of = () if $commits && $call eq 'reload';
+		$hour_of{$step} = $hour if $commits;
+
+		my @found = split /\n/, $session->query_safe("SELECT count(*) FILTER (WHERE found) FROM unnest(bf.mexists('$filter', "
+			  . keys_in(1, $first + 99) . ')) WITH ORDINALITY AS a (found, key) GROUP BY (key - 1) / 100 ORDER BY min(key)');
+
+		for my $earlier (0 .. $step)
+		{
+			my $age = $hour - ($hour_of{$earlier} // -1000);
+
+			push @wrong, "step $step finds $found[$earlier] keys of step $earlier"
+			  if $age < 100 && $found[$earlier] < 100 || $age > 125 && $found[$earlier] > 0;
+		}
+	}
+	$session->quit;
+	is_deeply(\@wrong, [], "$filter: committed loads expire on time, and the others leave nothing");
+	$node->wait_for_catchup($standby);
+	is(sql($standby, count_found($filter, 1, 8000)), sql($node, count_found($filter, 1, 8000)), "$filter: the standby agrees");
+}
 
 # Layers are used again while a dump holds its lock, and while others add the same keys.
 my $dumper = $node->background_psql('postgres');
