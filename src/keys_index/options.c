@@ -286,8 +286,9 @@ bf_keys_error_rate(Relation table, Relation index)
 
 	List *ancestors = get_partition_ancestors(real_table);
 	double count = ancestors != NIL ? Max(count_leaves(llast_oid(ancestors)), 1) : 1;
+	ListCell *cell;
 
-	for (int i = 0; i < list_length(ancestors); i++)
-		error_rate = fmin(error_rate, lowest_rate_of_parents(list_nth_oid(ancestors, i), index));
+	foreach (cell, ancestors)
+		error_rate = fmin(error_rate, lowest_rate_of_parents(lfirst_oid(cell), index));
 	return Max(error_rate / (count * (count + 1)), BF_MIN_ERROR_RATE);
 }

@@ -2,7 +2,7 @@
  * For LD_PRELOAD: statvfs() of a disk of 200 MB that holds nothing but the directory it is asked
  * about. A test cannot mount a real one, because it does not run as root.
  */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): it declares nftw() */
+#define _XOPEN_SOURCE 700 /* NOLINT(bugprone-reserved-identifier): it declares nftw() */
 #include <ftw.h>
 #include <sys/statvfs.h>
 
@@ -17,6 +17,7 @@ count_file(const char *path, const struct stat *file, int type, struct FTW *plac
 	return 0;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those are reserved */
 int
 statvfs(const char *path, struct statvfs *disk)
 {
@@ -25,3 +26,4 @@ statvfs(const char *path, struct statvfs *disk)
 	*disk = (struct statvfs){.f_frsize = 1, .f_blocks = DISK_SIZE, .f_bavail = DISK_SIZE - used};
 	return 0;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
