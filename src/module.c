@@ -14,6 +14,7 @@
 #include "named/functions/planner.h"
 #include "pages/page.h"
 #include "scan/scan.h"
+#include "shard/request.h"
 #include "utils/syscache.h"
 #include "value/adder.h"
 #include "value/cache.h"
@@ -72,6 +73,7 @@ _PG_init(void)
 	bf_define_cache_setting();
 	bf_define_hash_set_setting();
 	bf_define_overfull_setting();
+	bf_define_shard_timeout_setting();
 	bf_define_strict_names_setting();
 	bf_keys_init();
 	bf_scan_init();

@@ -34,6 +34,7 @@
 #define TABLE_INDEX 1
 /* A fetch that gets fewer rows than it asked for is known to be the last. */
 #define FETCH_SIZE 2
+#define CONNECT_SECONDS "10"
 
 /* The memory that a cursor takes on the server besides its parameters, roughly. */
 #define CURSOR_SIZE ((size_t) 32 * 1024)
@@ -140,13 +141,31 @@ make_executor(Oid table, ForeignScan *plan)
 	return executor;
 }
 
-/* This connects to the server if need be, and opens the remote transaction. */
+/*
+ * This connects to the server if need be, and opens the remote transaction.
+ *
+ * Before PostgreSQL 16, an attempt to connect cannot be cancelled, so it needs a limit. libpq takes
+ * one from the environment if the foreign server has no connect_timeout of its own.
+ */
 static ForeignScanState *
 begin_scan(EState *executor, ForeignScan *plan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
-	PlanState *scan = ExecInitNode(&plan->scan.plan, executor, 0);
+	bool sets_limit = getenv("PGCONNECT_TIMEOUT") == NULL;
+	PlanState *volatile scan;
 
+	if (sets_limit)
+		setenv("PGCONNECT_TIMEOUT", CONNECT_SECONDS, true);
+	PG_TRY();
+	{
+		scan = ExecInitNode(&plan->scan.plan, executor, 0);
+	}
+	PG_FINALLY();
+	{
+		if (sets_limit)
+			unsetenv("PGCONNECT_TIMEOUT");
+	}
+	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
 	return castNode(ForeignScanState, scan);
 }

@@ -30,8 +30,15 @@ Oid bf_remote_connection(Oid table, const ForeignServer *server);
  */
 char *bf_remote_run(Oid table, const char *query, List *parameters);
 
+/* Waits until the server answers, and raises an error if the connection has been lost. */
+static inline void
+bf_remote_ping(Oid table)
+{
+	bf_remote_run(table, "SELECT ''", NIL);
+}
+
 /*
- * The same in two steps, between which the server works on its own. That needs a cursor, and so
+ * Runs a query in two steps, between which the server works on its own. That needs a cursor, and so
  * takes up to three round trips. If anything else needs the connection between the steps,
  * postgres_fdw first waits for our reply and keeps it.
  */

@@ -8,16 +8,26 @@
  *
  * If a shard fails while others are at work, we simply raise its error. When the transaction or
  * savepoint is rolled back, postgres_fdw cancels their queries.
+ *
+ * No server can see a deadlock that spans several, but in each such deadlock some request waits for
+ * a lock on a shard. So every request limits that wait, and takes a long one for a deadlock.
  */
 #include "postgres.h"
 
 #include "shard/request.h"
 
+#include <limits.h>
+
+#include "access/xact.h"
+#include "common/hashfn.h"
 #include "core/kinds/native.h"
+#include "miscadmin.h"
 #include "report.h"
+#include "shard/commit.h"
 #include "shard/fdw.h"
 #include "shard/routing.h"
 #include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 /* postgres_fdw sends parameters only as text, so a hash is written in hex as soon as it is made. */
@@ -92,20 +102,89 @@ bf_share_size(const BfShares *shares, int shard)
 	return (shares->texts[shard].len - (int) strlen(HEX_PREFIX)) / HEX_HASH_SIZE;
 }
 
-/* How long an exclusive request waits for a shard before it lets go of the others. */
-#define PATIENCE "1s"
+/*
+ * How long a change waits for a shard before it lets go of the others: briefly while it asks all of
+ * them at once, and then longer while it asks them in turn.
+ */
+#define FIRST_PATIENCE_MS 20
+#define LATER_PATIENCE_MS 1000
+
+/* A message of this size fits in a socket's buffers. */
+#define BUFFERED_SIZE (64 * 1024)
+
+static int deadlock_timeout_ms = 5000;
 
 struct BfAsking
 {
 	const BfShardMap *map;
 	BfShardRequest request;
-	bool waits;              /* whether the caller has nothing to do while the shards work */
+	int wait_ms;             /* the longest wait for a lock */
+	bool is_tentative;       /* whether such a wait leads to another try */
+	bool in_turn;            /* whether a round has only one shard */
+	bool returns_early;      /* whether the caller has other work to do while the shards work */
 	int current;             /* the shard to blame for an error */
 	Oid *connections;        /* for each shard that is still to be asked, or else InvalidOid */
 	const char **servers;    /* the name of each asked shard's server */
 	BfRemoteQuery **started; /* for each shard that is at work, or else NULL */
 	char **replies;
 };
+
+void
+bf_define_shard_timeout_setting(void)
+{
+	DefineCustomIntVariable("bloomfilter.shard_deadlock_timeout",
+							"Sets how long a call on a sharded filter waits for a lock on a shard.",
+							"A longer wait is reported as a deadlock.", &deadlock_timeout_ms,
+							deadlock_timeout_ms, 1, INT_MAX / 2, PGC_USERSET, GUC_UNIT_MS, NULL,
+							NULL, NULL);
+}
+
+static bool
+lock_timeout_comes_first(void)
+{
+	return LockTimeout > 0 && LockTimeout <= deadlock_timeout_ms;
+}
+
+/*
+ * The two sides of a deadlock often begin to wait at the same moment. If they waited equally long,
+ * both would fail, so each call adds up to a quarter at random.
+ */
+static int
+wait_limit_ms(void)
+{
+	uint32 chance = murmurhash32((uint32) GetCurrentTimestamp() ^ murmurhash32(MyProcPid));
+
+	return lock_timeout_comes_first()
+			   ? LockTimeout
+			   : deadlock_timeout_ms + (int) (chance % (deadlock_timeout_ms / 4 + 1));
+}
+
+/* Other queries share the connection, so the limit on waits is lifted after the expression. */
+static char *
+query_of(const BfAsking *asking)
+{
+	return psprintf("SELECT (ARRAY[set_config('lock_timeout', '%d', true), (%s)::text,"
+					" set_config('lock_timeout', NULL, true)])[2]",
+					asking->wait_ms, asking->request.expression);
+}
+
+/*
+ * A shard's name gives only the plain family, so a shard must be told if char(n) keys are added,
+ * and it records that.
+ */
+static char *
+family_argument(const BfAsking *asking)
+{
+	BfFamily family = asking->request.family;
+	int number =
+		family != bf_plain_family(family) ? BF_FAMILY_TEXT_AND_CHAR : bf_family_number(family);
+
+	if (asking->request.access != BF_SHARD_READ)
+		number |= BF_FLAG_CHANGES | (IsolationUsesXactSnapshot() ? BF_FLAG_KEEPS_SNAPSHOT : 0);
+	if (asking->is_tentative)
+		number |= BF_FLAG_TENTATIVE;
+	return psprintf("%d", number);
+}
 
 static void
 name_shard_in_error(void *argument)
@@ -121,8 +200,11 @@ static List *
 parameters_for(const BfAsking *asking, int shard)
 {
 	const BfShardRequest *request = &asking->request;
-	List *parameters = lcons(asking->map->shards[shard].filter, list_copy(request->arguments));
+	List *parameters = list_make1(asking->map->shards[shard].filter);
 
+	if (request->family != BF_FAMILY_NONE)
+		parameters = lappend(parameters, family_argument(asking));
+	parameters = list_concat(parameters, request->arguments);
 	return request->shares != NULL ? lappend(parameters, request->shares->texts[shard].data)
 								   : parameters;
 }
@@ -134,7 +216,7 @@ choose_round(BfAsking *asking)
 	List *shards = NIL;
 	List *busy = NIL;
 
-	for (int i = 0; i < asking->map->count; i++)
+	for (int i = 0; i < asking->map->count && !(asking->in_turn && shards != NIL); i++)
 		if (OidIsValid(asking->connections[i]) && !list_member_oid(busy, asking->connections[i]))
 		{
 			shards = lappend_int(shards, i);
@@ -147,7 +229,8 @@ choose_round(BfAsking *asking)
 static void
 start_round(BfAsking *asking, const List *shards)
 {
-	const char *query = asking->request.query;
+	const char *query = query_of(asking);
+	const BfShares *shares = asking->request.shares;
 
 	/* The first shard comes last, so that of several shards that fail, we report the first. */
 	for (int i = list_length(shards) - 1; i >= 0; i--)
@@ -155,7 +238,10 @@ start_round(BfAsking *asking, const List *shards)
 		int shard = asking->current = list_nth_int(shards, i);
 		Oid table = asking->map->shards[shard].table;
 
-		if (asking->waits && i == 0)
+		/* Sending to a shard that has stopped reading would block, and could not be cancelled. */
+		if (shares != NULL && shares->texts[shard].len > BUFFERED_SIZE)
+			bf_remote_ping(table);
+		if (!asking->returns_early && i == 0)
 			asking->replies[shard] = bf_remote_run(table, query, parameters_for(asking, shard));
 		else
 			asking->started[shard] = bf_remote_start(table, query, parameters_for(asking, shard));
@@ -194,11 +280,17 @@ start_rounds(BfAsking *asking)
 static void
 give_hint(ErrorData *error, const char *server)
 {
+	bool is_too_old = strstr(error->message, BF_UNKNOWN_FAMILY) != NULL;
+
+	if (is_too_old)
+	{
+		error->sqlerrcode = ERRCODE_FEATURE_NOT_SUPPORTED;
+		error->message = psprintf("server \"%s\" runs an older release of bloomfilter", server);
+	}
 	if (error->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA && strstr(error->message, "\"bf\"") != NULL)
 		error->hint =
 			psprintf("Run CREATE EXTENSION bloomfilter in the database of server \"%s\".", server);
-	else if (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION ||
-			 strstr(error->message, BF_UNKNOWN_FAMILY) != NULL)
+	else if (is_too_old || error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION)
 		error->hint = psprintf("Install this release of bloomfilter on server \"%s\", and run "
 							   "ALTER EXTENSION bloomfilter UPDATE in its database.",
 							   server);
@@ -206,6 +298,18 @@ give_hint(ErrorData *error, const char *server)
 		error->hint = psprintf("Check that server \"%s\" leads to this shard, or restore the shard "
 							   "there. If it is lost, call bf.sharded_drop and load a new filter.",
 							   server);
+}
+
+static void
+report_as_deadlock(ErrorData *error)
+{
+	error->sqlerrcode = ERRCODE_T_R_DEADLOCK_DETECTED;
+	error->message = "possible deadlock between servers";
+	error->detail =
+		psprintf("The call has waited more than %d ms for another transaction on a shard.",
+				 deadlock_timeout_ms);
+	error->hint = "Retry the transaction. If others need longer to commit, raise "
+				  "bloomfilter.shard_deadlock_timeout.";
 }
 
 /* Runs a step, and makes its errors say which shard they came from. */
@@ -229,39 +333,65 @@ run_step(BfAsking *asking, void (*step)(BfAsking *))
 
 		FlushErrorState();
 		give_hint(error, asking->servers[asking->current]);
+		if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && !asking->is_tentative &&
+			!lock_timeout_comes_first())
+			report_as_deadlock(error);
 		ReThrowError(error);
 	}
 	PG_END_TRY();
 }
 
 static BfAsking *
-start_asking(const BfShardMap *map, const BfShardRequest *request, bool waits)
+make_asking(const BfShardMap *map, const BfShardRequest *request)
 {
 	BfAsking *asking = palloc(sizeof(BfAsking));
 
 	*asking = (BfAsking){.map = map,
 						 .request = *request,
-						 .waits = waits,
+						 .wait_ms = wait_limit_ms(),
+						 .in_turn = request->access == BF_SHARD_BEGIN,
 						 .connections = palloc0(map->count * sizeof(Oid)),
 						 .servers = palloc0(map->count * sizeof(char *)),
 						 .started = palloc0(map->count * sizeof(BfRemoteQuery *)),
 						 .replies = palloc0(map->count * sizeof(char *))};
-	for (int i = 0; i < map->count; i++)
-		if (request->shares == NULL || bf_share_size(request->shares, i) > 0)
+	return asking;
+}
+
+/* An empty reply to keys means that the shard has declined a tentative add. */
+static bool
+lacks_reply(const BfAsking *asking, int shard)
+{
+	const char *reply = asking->replies[shard];
+
+	if (asking->request.shares == NULL)
+		return reply == NULL;
+	return bf_share_size(asking->request.shares, shard) > 0 && (reply == NULL || reply[0] == '\0');
+}
+
+static void
+start(BfAsking *asking)
+{
+	for (int i = 0; i < asking->map->count; i++)
+		if (lacks_reply(asking, i))
 		{
-			const ForeignServer *server = bf_remote_server(map->shards[i].table);
+			Oid table = asking->map->shards[i].table;
+			const ForeignServer *server = bf_remote_server(table);
 
 			asking->servers[i] = server->servername;
-			asking->connections[i] = bf_remote_connection(map->shards[i].table, server);
+			asking->connections[i] = bf_remote_connection(table, server);
+			asking->started[i] = NULL;
 		}
 	run_step(asking, start_rounds);
-	return asking;
 }
 
 BfAsking *
 bf_start_asking(const BfShardMap *map, const BfShardRequest *request)
 {
-	return start_asking(map, request, false);
+	BfAsking *asking = make_asking(map, request);
+
+	asking->returns_early = true;
+	start(asking);
+	return asking;
 }
 
 char **
@@ -271,53 +401,67 @@ bf_finish_asking(BfAsking *asking)
 	return asking->replies;
 }
 
-char **
-bf_ask_shards(const BfShardMap *map, const BfShardRequest *request)
-{
-	return bf_finish_asking(start_asking(map, request, true));
-}
-
-char **
-bf_probe_no_keys(const BfShardMap *map)
-{
-	BfShardRequest request = {.query = "SELECT bf.shard_probe($1, $2, '')",
-							  .arguments = list_make1(bf_family_argument(map->family))};
-
-	return bf_ask_shards(map, &request);
-}
-
 static void
-ask_once(void *argument)
+ask(void *asking)
 {
-	const BfAsking *asking = argument;
-
-	bf_ask_shards(asking->map, &asking->request);
+	start(asking);
+	bf_finish_asking(asking);
 }
 
 /*
- * A call from another coordinator may hold one shard and wait for a second, while we hold the
- * second and wait for the first. No server would see that deadlock. So we wait for only a moment,
- * and then let go of all shards and try again, until this session's lock_timeout has passed.
+ * If two changes ask their shards at once, each may be first on one shard and wait for the other on
+ * a second. So a change that has to wait lets go of all shards, by rolling back a subtransaction,
+ * and then asks them in turn. Changes that go in the same order cannot deadlock. It keeps letting
+ * go now and then, because the other transaction may have begun with a later shard.
+ *
+ * This leaves to the caller the shards that have declined, or all of them for a last try.
  */
-void
-bf_ask_shards_exclusively(const BfShardMap *map, const BfShardRequest *request)
+static void
+ask_tentatively(BfAsking *asking)
 {
-	TimestampTz start = GetCurrentTimestamp();
-	BfAsking impatient = {map, *request};
-	ErrorData *error;
+	int left_ms = asking->wait_ms;
 
-	impatient.request.query =
-		psprintf("SELECT pg_catalog.concat("
-				 "pg_catalog.set_config('lock_timeout', '" PATIENCE "', true), (%s),"
-				 " pg_catalog.set_config('lock_timeout', NULL, true))",
-				 request->query);
-	/* An attempt is a subtransaction, whose rollback frees the shards' locks. */
-	while ((error = bf_attempt(ask_once, &impatient)) != NULL)
+	asking->is_tentative = true;
+	asking->wait_ms = FIRST_PATIENCE_MS;
+	while (asking->wait_ms < left_ms)
 	{
-		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE ||
-			(LockTimeout > 0 &&
-			 TimestampDifferenceExceeds(start, GetCurrentTimestamp(), LockTimeout)))
+		ErrorData *error = bf_attempt(ask, asking);
+
+		if (error == NULL)
+			break;
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 			ReThrowError(error);
-		FreeErrorData(error);
+		memset(asking->replies, 0, asking->map->count * sizeof(char *));
+		left_ms -= asking->wait_ms;
+		asking->wait_ms = LATER_PATIENCE_MS;
+		asking->in_turn = true;
 	}
+	asking->is_tentative = false;
+	asking->wait_ms = left_ms;
+}
+
+char **
+bf_ask_shards(const BfShardMap *map, const BfShardRequest *request)
+{
+	BfAsking *asking = make_asking(map, request);
+	int asked = 0;
+
+	for (int i = 0; i < map->count; i++)
+		asked += lacks_reply(asking, i);
+	if (request->access == BF_SHARD_CHANGE && asked > 1)
+		ask_tentatively(asking);
+	ask(asking);
+	for (int i = 0; i < map->count; i++)
+		if (request->access != BF_SHARD_READ && asking->replies[i] != NULL)
+			bf_check_shard_at_commit(map->shards[i].table);
+	return asking->replies;
+}
+
+char **
+bf_describe_shards(const BfShardMap *map, const char *expression)
+{
+	BfShardRequest request = {
+		psprintf("SELECT %s FROM bf.shard_probe($1, $2, '') AS family", expression), map->family};
+
+	return bf_ask_shards(map, &request);
 }

@@ -7,6 +7,7 @@
 #include "common/string.h"
 #include "formats/format.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 void
 bf_check_shard_count(int count)
@@ -90,28 +91,39 @@ family_of_stem(const char *stem)
 			   : BF_FAMILY_NONE;
 }
 
-BfShardName
+BfShardId
 bf_parse_shard_name(const char *name)
 {
 	char *stem = pstrdup(name);
 	int count = cut_number(stem, "_of_");
 	int number = count > 0 ? cut_number(stem, "_") : 0;
 	BfFamily family = number > 0 && number <= count ? family_of_stem(stem) : BF_FAMILY_NONE;
-	BfShardName shard = {family, number, count, (int) strlen(stem)};
+	BfShardId shard = {number, count, family, (int) strlen(stem)};
 
 	pfree(stem);
-	return family != BF_FAMILY_NONE ? shard : (BfShardName){0};
+	return family != BF_FAMILY_NONE ? shard : (BfShardId){0};
+}
+
+BfShardId
+bf_shard_id(const BfNamed *named)
+{
+	const BfTraits *traits = &named->header.traits;
+
+	/* Releases before 2.0 marked no headers, so of their filters only the name can tell. */
+	if (traits->may_be_unmarked_shard)
+		return bf_parse_shard_name(RelationGetRelationName(named->relation));
+	return (BfShardId){traits->shard_number, traits->shard_count};
 }
 
 void
-bf_check_key_belongs(const BfShardName *shard, BfBytes key)
+bf_check_key_belongs(const BfShardId *shard, BfBytes key)
 {
 	int number = bf_route(key, shard->count) + 1;
 
 	if (number != shard->number)
 		ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
-				errmsg("a key belongs on shard %d of %d, but the filter's name makes it shard %d",
-					   number, shard->count, shard->number),
+				errmsg("a key belongs on shard %d of %d, but the filter is shard %d", number,
+					   shard->count, shard->number),
 				errdetail("A sharded filter would never find the key here."),
 				errhint("Add keys with bf.sharded_madd, or add only those for which "
 						"bf.shard_of(key, %d) = %d, with the key cast to the filter's type.",
@@ -119,13 +131,14 @@ bf_check_key_belongs(const BfShardName *shard, BfBytes key)
 }
 
 void
-bf_check_merge_target(const char *name, BfFamily family)
+bf_check_merge_target(const BfNamed *named, BfFamily family)
 {
-	BfShardName shard = bf_parse_shard_name(name);
+	BfShardId shard = bf_shard_id(named);
 
 	if (bf_takes_a_share(&shard, family))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot merge into \"%s\", whose name makes it a shard", name),
+				errmsg("cannot merge into filter \"%s\", because it is a shard",
+					   RelationGetRelationName(named->relation)),
 				errdetail("A value does not show whether its keys belong on that shard."),
 				errhint("Use bf.load with the keys for which bf.shard_of(key, %d) = %d.",
 						shard.count, shard.number));

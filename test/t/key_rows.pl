@@ -85,15 +85,13 @@ for my $case (
 	[ "bf.sharded_load('accounts', 'SELECT (1, 2)')", qr/42804.*Field 2/s ],
 	[ "bf.sharded_exists('accounts', 1)", qr/42804/ ],
 	[ "bf.madd('accounts_row0301_1_of_2', ARRAY(SELECT $stray))", qr/23514: a key belongs on shard 2/ ],
-	[ "bf.load('new_row0301_1_of_2', \$\$SELECT $stray\$\$)", qr/23514: a key belongs on shard 2/ ],
+	[ "bf.load('accounts_row0301_1_of_2', \$\$SELECT $stray\$\$)", qr/23514: a key belongs on shard 2/ ],
 	[ "bf.sharded_reserve('x', '{s1,s2}', 0.01, 10, 'record')", qr/22023.*composite type/s ],
 	[ "bf.shard_add('seen', 19, '')", qr/22023.*not the name of a shard/ ],
-	[ "bf.shard_add('seen', 19 + 131 * 256, '')", qr/22023: unknown key family/ ])
+	[ "bf.shard_add('accounts_row0301_1_of_2', 19 + 131 * 256, '')", qr/22023: unknown key family/ ])
 {
 	fails_like($node, "SELECT $case->[0]", $case->[1], "refused: $case->[0]");
 }
-is(sql($node, "SELECT true = ALL (bf.madd('$_', ARRAY(SELECT $stray)))"), 't', "$_ is no shard of these rows")
-  for qw(a_row_1_of_2 a_row03_1_of_2 a_row03010_1_of_2 a_row030100_1_of_2 a_row0399_1_of_2 a_row0103_1_of_2);
 
 sql($node, 'DROP TABLE accounts');
 fails_like(

@@ -170,10 +170,10 @@ my $views = join '', map { "SELECT v FROM $_ AS v ORDER BY v::text;" }
 connect_shards($node, 'postgres', ($node) x 2);
 sql(
 	$node, join '',
+	"SELECT bf.sharded_reserve('spread', '{s1,s2}', 1e-9, 1000, 'int'); DROP TABLE spread;",
 	'CREATE TABLE spread (shard text, request text[], hashes bytea, reply text) PARTITION BY LIST (shard);',
 	map {
 		qq{
-		SELECT bf.reserve('spread_number_${_}_of_2', 1e-9, 1000);
 		CREATE FOREIGN TABLE spread_shard_$_ PARTITION OF spread FOR VALUES IN ('public.spread_number_${_}_of_2')
 		SERVER s$_ OPTIONS (schema_name 'bf', table_name 'shard_endpoint', updatable 'true', use_remote_estimate 'false');}
 	} 1, 2);

@@ -102,6 +102,7 @@ SELECT name, found FROM filters, CAST(observe_filter(name) ->> 'found' AS int4mu
 WHERE name NOT IN ('merged', 'label_keys', 'unlogged')
   AND (found @> int4multirange(int4range(1, members + 1), '[2001,2401)')) IS NOT TRUE
 END
+fails_like($node, "SELECT bf.madd('spread_number_1_of_2', ${\ keys_in(1, 20) })", qr/23514/, 'an old shard is known by its name');
 is(sql($node, q{SELECT bf.sharded_drop('"Team:URLs"'); SELECT count(*) FROM pg_class WHERE relname LIKE 'Team:%'}),
 	"t\n0", 'a sharded filter is dropped with its shards');
 

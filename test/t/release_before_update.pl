@@ -52,6 +52,7 @@ WITH samples AS (
         ['^bf\.sharded_reserve name', $$'spare'$$],
         ['^bf\.sharded_attach name', $$'detached'$$],
         ['^bf\.sharded\w+ name', $$'spread'$$],
+        ['^bf\.shard_\w+ name', $$'spread_number_1_of_2'$$],
         [' name text', $$'seen'$$],
         [' regclass', $$'seen'$$],
         [' query ', $$'SELECT 1'$$],

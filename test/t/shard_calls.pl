@@ -86,7 +86,7 @@ my @bad_calls = (
 	[ "bf.sharded_load('numbers', \$\$SELECT 1 FROM bf.sharded_drop('numbers')\$\$)", qr/55006/ ],
 	[ "bf.sharded_load('numbers', \$\$SELECT bf.sharded_load('numbers', 'SELECT 1')\$\$)", qr/55006.*already being loaded/ ],
 	[ "bf.shard_load('numbers_number_1_of_3', '')", qr/55000: no load/ ],
-	[ "bf.shard_load_begin('numbers_number_1_of_3', 3, -1)", qr/2D000: cannot commit/ ],
+	[ "bf.shard_load_begin('numbers_number_1_of_3', 3 + 65536, -1)", qr/2D000: cannot commit/ ],
 	[ "bf.shard_of(1, 0)", qr/22023/ ],
 	[ "bf.sharded_reserve('numbers', $servers, 0.01, 10)", qr/42P07/ ],
 	[ "bf.sharded_reserve('words', $servers, 0.01, 10)", qr/42P07/ ],

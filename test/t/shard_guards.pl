@@ -19,18 +19,17 @@ sql(
 my $stray = '(SELECT min(key) FROM keys WHERE shard = 1)';
 my $stray_last = "ARRAY(SELECT key FROM keys WHERE shard = 2) || $stray";
 
-for my $shard ('w_text_2_of_2', 'public.new_text_2_of_2')
-{
-	fails_like($node, "SELECT bf.$_", qr/23514: a key belongs on shard 1 of 2.*bf.shard_of\(key, 2\) = 2/s, "refused: $_")
-	  for "add('$shard', $stray)", "madd('$shard', $stray_last)", "insert('$shard', $stray_last)",
-	  "load('$shard', 'SELECT key FROM keys')";
-}
+my $refused = qr/23514: a key belongs on shard 1 of 2.*bf.shard_of\(key, 2\) = 2/s;
+
+fails_like($node, "SELECT bf.$_", $refused, "refused: $_")
+  for "add('w_text_2_of_2', $stray)", "madd('w_text_2_of_2', $stray_last)", "insert('w_text_2_of_2', $stray_last)",
+  "load('w_text_2_of_2', 'SELECT key FROM keys')", "reload('w_text_2_of_2', 'SELECT key FROM keys')";
 is(sql($node, "SELECT bf.card('w_text_2_of_2')"), 0, 'a refused batch adds none of its keys');
 is(sql($node, "SELECT bf.exists('w_text_2_of_2', $stray)"), 'f', 'any key may be probed');
 fails_like(
 	$node,
 	"SELECT bf.add(name, $stray) FROM unnest('{plain,plain,w_text_1_of_2,w_text_2_of_2}'::text[]) AS name",
-	qr/23514.*makes it shard 2/,
+	$refused,
 	'one call site checks each filter that it meets');
 is( sql(
 		$node, q{
@@ -46,13 +45,36 @@ is( sql(
 		SELECT bool_and(bf.sharded_exists('n', i)) FROM generate_series(1, 50) AS i}),
 	"t\nt",
 	'a key is routed as the filter reads it');
-is(sql($node, "SELECT true = ANY (bf.madd('$_', array_agg(key))) FROM keys"), 't', "$_ takes any text key")
-  for qw(part_2_of_2 a_number_2_of_2 a_text_3_of_2 a_text_02_of_2 a_text_1_of_1 a_text_2_of_2_old);
+fails_like($node, "SELECT bf.merge('w_text_2_of_2', bf_create(10) || 'a'::text)", qr/is a shard.*HINT: .*bf\.load/s, 'no merge into a shard');
 
-fails_like($node, "SELECT bf.merge('$_', bf_create(10) || 'a'::text)", qr/makes it a shard.*HINT: .*bf\.load/s, "no merge into $_")
-  for 'w_text_2_of_2', 'new_text_2_of_2';
-is(sql($node, "SELECT FROM bf.merge('$_', bf_create(10) || 1); SELECT bf.exists('$_', 1)"), 't', "$_ is no shard of numbers")
-  for 'm_text_2_of_2', 'm_number_1_of_1';
+# A shard is known by its header.
+is(sql($node, "SELECT true = ALL (bf.madd('report_text_1_of_2', array_agg(key))) FROM keys"), 't', 'any other filter takes all keys');
+is(sql($node, "SELECT FROM bf.merge('m_text_2_of_2', bf_create(10) || 'a'::text); SELECT bf.exists('m_text_2_of_2', 'a')"), 't', 'and a merge');
+fails_like($node, "BEGIN; $_->[0]; SELECT bf.add('$_->[1]', $stray)", $refused, "still a shard after $_->[0]")
+  for [ 'ALTER TABLE w_text_2_of_2 RENAME TO renamed', 'renamed' ],
+  map { [ $_, 'w_text_2_of_2' ] } "SELECT bf.clear('w_text_2_of_2')", "SELECT bf.alter('w_text_2_of_2', false)",
+  "SELECT bf.reload('w_text_2_of_2', 'SELECT key FROM keys WHERE shard = 2', 5000)";
+
+sql($node, "SELECT bf.sharded_reserve('v', '{s1,s2}', 1e-9, 1000); DROP TABLE v_text_2_of_2");
+for my $case (
+	[ 'an empty filter', "SELECT bf.reserve('v_text_2_of_2', 1e-9, 1000)" ],
+	[ 'a renamed filter', 'ALTER TABLE report_text_1_of_2 RENAME TO v_text_2_of_2' ],
+	[ 'a copy of shard 1', 'CREATE TABLE v_text_2_of_2 USING bloomfilter AS TABLE w_text_1_of_2' ])
+{
+	my ($what, $setup) = @$case;
+
+	sql($node, $setup);
+	fails_like($node, "BEGIN; $_", qr/42809: filter "v_text_2_of_2" is not shard 2 of 2/, "$what cannot stand in: $_")
+	  for "DROP TABLE v; SELECT bf.sharded_attach('v', '{s1,s2}')",
+	  map { "SELECT bf.sharded_$_" } "mexists('v', array_agg(key)) FROM keys", "madd('v', array_agg(key)) FROM keys",
+	  "load('v', 'SELECT key FROM keys')", "card('v')", "info('v')", "clear('v')", "drop('v')";
+	sql($node, 'DROP TABLE v_text_2_of_2');
+}
+
+sql($node, "SELECT bf.sharded_reserve('u', '{s1,s2}', 1e-9, 1000, unlogged => true)");
+crash($node);
+is(sql($node, "SELECT FROM bf.sharded_clear('u'); SELECT true = ALL (bf.sharded_madd('u', array_agg(key))) FROM keys"),
+	't', 'an unlogged shard is still one after a crash');
 
 my $dump = PostgreSQL::Test::Utils::tempdir . '/dump';
 
@@ -79,8 +101,9 @@ for my $case (
 	fails_like($node, "SELECT bf.$wrong", qr/42809.*HINT: [^\n]*bf\.$function/s, "bf.$wrong hints at bf.$function");
 	is(sql($node, "SELECT bf.$advised"), 't', 'which works');
 }
-fails_like($node, "SELECT bf.sharded_exists('part_2_of_2', 'key1')", qr/HINT: .*Leave "sharded_" out/, 'the opposite mistake');
-is(sql($node, "SELECT bf.exists('part_2_of_2', 'key1')"), 't', 'has a hint that works too');
+sql($node, "SELECT bf.add('plain', 'key1')");
+fails_like($node, "SELECT bf.sharded_exists('plain', 'key1')", qr/HINT: .*Leave "sharded_" out/, 'the opposite mistake');
+is(sql($node, "SELECT bf.exists('plain', 'key1')"), 't', 'has a hint that works too');
 
 sql(
 	$node, qq{
@@ -116,7 +139,20 @@ sql(
 	$node, q{
 	ALTER FUNCTION bf.shard_probe RENAME TO real_probe;
 	CREATE FUNCTION bf.shard_probe(text, int, bytea) RETURNS text RETURN bf.real_probe($1, 99, $3)}, 'bare');
-fails_like($node, "SELECT bf.sharded_mexists('x', ARRAY['a', 'b', 'c'])", $update, 'so does a key family that it lacks');
+fails_like($node, "SELECT bf.sharded_mexists('x', ARRAY['a', 'b', 'c'])", qr/server "bare" runs an older release.*$update/s, 'so does a key family that it lacks');
+
+# A coordinator of release 1.1 sends the family without flags, and would wait for ever in a deadlock.
+my $hash = "'\\x" . '01' x 16 . "'";
+
+fails_like($node, "SELECT bf.$_", qr/0A000.*HINT: .*on the coordinator.*ALTER EXTENSION/s, "an older coordinator is told to update: $_")
+  for "shard_add('u_text_1_of_2', 1, $hash)", "shard_load_begin('u_text_1_of_2', 1, 1024)",
+  "shard_add('o_text_1_of_1', 1, '') FROM bf.reserve('o_text_1_of_1', 0.01, 10)";
+is( sql(
+		$node, qq{
+		SELECT FROM bf.alter('u_text_1_of_2', transactional => false);
+		SELECT bf.shard_probe('u_text_1_of_2', 1, $hash), bf.shard_add('u_text_1_of_2', 1, $hash), bf.shard_probe('u_text_1_of_2', 1, $hash)}),
+	'f|t|t',
+	'but it can probe, and add to a shard that is not transactional');
 
 sql($node, 'CREATE ROLE guest; CREATE ROLE heir; GRANT SELECT ON keys TO PUBLIC');
 is(sql($node, "ANALYZE w; ANALYZE; SELECT count(*) FROM pg_stats WHERE tablename = 'keys'"), 2, 'a coordinator can be analyzed');

@@ -27,8 +27,9 @@ sub errors_of
 
 is( errors_of(
 		q{
+		SELECT bf.sharded_reserve('narrow', '{s1}', 1e-9, 100, 'int');
+		DROP TABLE narrow;
 		CREATE TABLE narrow (reply text) PARTITION BY LIST (reply);
-		SELECT bf.reserve('narrow_number_1_of_1', 1e-9, 100);
 		CREATE FOREIGN TABLE narrow_shard PARTITION OF narrow FOR VALUES IN ('public.narrow_number_1_of_1') SERVER s1;
 		DO $$ BEGIN ASSERT bf.sharded_add('narrow', 1); END $$}),
 	'',
@@ -51,7 +52,7 @@ for my $case ([ 'that is waited for', 1 ], [ 'from a cursor', 2 ])
 {
 	my ($how, $shard) = @$case;
 	my $session = $node->background_psql('postgres');
-	my ($pid) = split /\|/, $session->query_safe("SELECT pg_backend_pid(), bf.sharded_card('numbers')");
+	my ($pid) = split /\|/, $session->query_safe("SELECT pg_backend_pid(), bf.sharded_madd('numbers', ${\ keys_in(1, 9) })");
 	my ($kilobytes) = slurp_file("/proc/$pid/status") =~ /^VmSize:\s*(\d+)/m;
 
 	$session->quit;

@@ -8,7 +8,7 @@ use Bloom::Test;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('coordinator');
+my $node = start_node('coordinator', 'bloomfilter.shard_deadlock_timeout = 1min');
 my @shards = map { start_node("shard$_", 'log_statement = all', 'log_parameter_max_length = 0', wal_level('replica')) } 1 .. 3;
 my $servers = "ARRAY['s1', 's2', 's3']";
 
@@ -76,13 +76,14 @@ is( sql(
 	't|t',
 	'the answers are one filter\'s, in order, with repeats and NULLs');
 
-for my $call (qw(sharded_madd sharded_mexists))
-{
-	is_deeply(
-		statements_sent("SELECT FROM bf.$call('urls', ${\ urls(1, 1000) })"),
-		[ 'START SELECT COMMIT', ('START DECLARE FETCH COMMIT') x 2 ],
-		"bf.$call sends one query to each shard");
-}
+is_deeply(
+	statements_sent("SELECT FROM bf.sharded_mexists('urls', ${\ urls(1, 1000) })"),
+	[ 'START SELECT COMMIT', ('START DECLARE FETCH COMMIT') x 2 ],
+	'a probe sends one query to each shard');
+is_deeply(
+	statements_sent("SELECT FROM bf.sharded_madd('urls', ${\ urls(1, 1000) })"),
+	[ map { "START SAVEPOINT $_ RELEASE SELECT COMMIT" } 'SELECT', ('DECLARE FETCH') x 2 ],
+	'an add also needs a savepoint, and a check before the commit');
 is_deeply(
 	[ sort @{ statements_sent("SELECT bf.sharded_exists('urls', 'a')") } ],
 	[ '', '', 'START SELECT COMMIT' ],
@@ -128,15 +129,11 @@ sub wait_for_waiters
 
 # No shard can answer until all have been asked, so calls that asked them in turn would never end.
 sql($node, "SELECT bf.sharded_reserve('spread', $servers, 1e-9, 1000, 'int')");
+sql($node, "SELECT bf.sharded_load('spread', 'SELECT generate_series(1, 200)')");
 
-my $add_all = "SELECT true = ALL (bf.sharded_madd('spread', ${\ keys_in(1, 100) }));";
 my $find_all = "SELECT true = ALL (bf.sharded_mexists('spread', ${\ keys_in(1, 100) }));";
 
-for my $case (
-	[ $add_all, 't' ],
-	[ $find_all, 't' ],
-	[ "SELECT bf.sharded_load('spread', 'SELECT generate_series(1, 200)')", 200 ],
-	[ "BEGIN READ ONLY; SELECT bf.sharded_card('spread')", 200 ])
+for my $case ([ $find_all, 't' ], [ "BEGIN READ ONLY; SELECT bf.sharded_card('spread')", 200 ])
 {
 	my @holders = lock_shards('ACCESS EXCLUSIVE', 1 .. 3);
 	my $client = Bloom::Client->start($node, $case->[0]);

@@ -12,6 +12,7 @@
 #include "keys/keys.h"
 #include "keys/key_array.h"
 #include "report.h"
+#include "shard/routing.h"
 #include "utils/rel.h"
 
 /* What a call keeps in fn_extra. */
@@ -19,7 +20,7 @@ typedef struct Call
 {
 	BfKeyReader reader;
 	BfOpenCache *cache;
-	BfShardName shard; /* of the filter being added to; all zero in a call that probes */
+	BfShardId shard; /* of the filter being added to; all zero in a call that probes */
 } Call;
 
 /* The hashes of an array's keys that are not NULL. */
@@ -89,16 +90,12 @@ open_to_add(FunctionCallInfo fcinfo, Call *call, const BfOptions *options)
 	const text *name = bf_name_argument(fcinfo);
 	BfNamed *named = bf_open_cached_to_add(call->cache, name);
 
-	if (likely(named != NULL))
-		call->shard = bf_cached_shard_name(call->cache);
-	else
-	{
-		/* Creating runs event triggers, which might use this very cache, so we go around it. */
+	/* Creating runs event triggers, which might use this very cache, so we go around it. */
+	if (unlikely(named == NULL))
 		named = options != NULL ? bf_open_named(name, BF_TO_ADD, options)
 								: bf_open_existing(name, BF_TO_ADD);
-		call->shard = bf_parse_shard_name(RelationGetRelationName(named->relation));
-	}
 	bf_header_reread_if_changed(named);
+	call->shard = bf_shard_id(named);
 	bf_key_reader_set_named(&call->reader, named);
 	return named;
 }

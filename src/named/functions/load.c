@@ -19,7 +19,7 @@ typedef struct Loader
 {
 	BfKeyQuery query;
 	BfNamed *named;
-	BfShardName shard;
+	BfShardId shard;
 	BfBulk bulk;
 } Loader;
 
@@ -29,7 +29,7 @@ start_keys(BfKeyQuery *query)
 	Loader *loader = (Loader *) query;
 
 	bf_key_reader_set_named(&query->reader, loader->named);
-	loader->shard = bf_parse_shard_name(RelationGetRelationName(loader->named->relation));
+	loader->shard = bf_shard_id(loader->named);
 	loader->bulk = bf_bulk_begin(loader->named, query->reader.family, maintenance_work_mem);
 	loader->bulk.progress = query->progress;
 }

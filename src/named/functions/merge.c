@@ -140,12 +140,10 @@ bf_named_merge(PG_FUNCTION_ARGS)
 
 	Relation relation = bf_open_or_reserve_name(name, BF_TO_ADD);
 	const BfFilter *value = bf_detoast_arrays(PG_GETARG_DATUM(1));
-
-	bf_check_merge_target(name->relname, value->family);
-
 	BfNamed *named = relation != NULL ? bf_named_handle(relation) : create_for_value(name, value);
 
 	bf_header_refresh(named);
+	bf_check_merge_target(named, value->family);
 	if (!bf_filter_is_empty(value))
 	{
 		if (relation == NULL && value->kind == &bf_scalable_kind)

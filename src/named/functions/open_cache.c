@@ -17,7 +17,6 @@ struct BfOpenCache
 {
 	MemoryContext context; /* holds what follows, and is reset when that is replaced */
 	BfParts *parts;        /* NULL if nothing is remembered */
-	BfShardName shard;
 
 	/* The start of the last statement in which we read other sessions' catalog changes. */
 	TimestampTz statement;
@@ -202,8 +201,6 @@ open_cached(BfOpenCache *cache, const text *name, BfPurpose purpose)
 
 	if (parts != NULL && parts->model != NULL)
 		bf_check_rates_of_partitions(parts);
-	if (parts != NULL && !parts->is_index)
-		cache->shard = bf_parse_shard_name(RelationGetRelationName(parts->each[0].named->relation));
 	cache->parts = parts;
 	MemoryContextSwitchTo(caller);
 	return parts;
@@ -221,10 +218,4 @@ BfParts *
 bf_open_cached_parts(BfOpenCache *cache, const text *name)
 {
 	return open_cached(cache, name, BF_TO_READ);
-}
-
-BfShardName
-bf_cached_shard_name(const BfOpenCache *cache)
-{
-	return cache->shard;
 }

@@ -6,7 +6,6 @@
 #define BF_NAMED_FUNCTIONS_OPEN_CACHE_H
 
 #include "named/functions/open.h"
-#include "shard/routing.h"
 
 typedef struct BfOpenCache BfOpenCache;
 
@@ -18,8 +17,5 @@ BfNamed *bf_open_cached_to_add(BfOpenCache *cache, const text *name);
 
 /* The same for bf_open_parts(), with the checks that only a probe needs. */
 BfParts *bf_open_cached_parts(BfOpenCache *cache, const text *name);
-
-/* What the name says of the filter that bf_open_cached_to_add() gave last. */
-BfShardName bf_cached_shard_name(const BfOpenCache *cache);
 
 #endif

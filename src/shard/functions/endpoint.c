@@ -1,6 +1,7 @@
 /*
  * The shard's side of a sharded filter: adds, probes and loads keys that a coordinator has hashed.
- * The reply to an add or a probe has one letter for each key, 't' or 'f'.
+ * The reply to an add or a probe has one letter for each key, 't' or 'f'. If there are no keys, it
+ * is the family that the filter has recorded, in decimal.
  */
 #include "postgres.h"
 
@@ -10,31 +11,97 @@
 #include "named/bulk.h"
 #include "named/filter.h"
 #include "named/functions/open.h"
+#include "named/generation.h"
+#include "named/layers/files.h"
 #include "shard/request.h"
 #include "shard/routing.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+/* The first two arguments of a request, and the filter that they name. */
+typedef struct Request
+{
+	BfNamed *named;
+	BfShardId expected;
+	BfFamily family;
+	int flags;
+} Request;
+
 /* A request has only the family's number. The shape of a row is part of the filter's name. */
 static BfFamily
-receive_family(const text *filter, int number)
+receive_family(int number, BfFamily of_name)
 {
-	if (number == BF_FAMILY_ROW || number == BF_FAMILY_TEXT_AND_CHAR)
-	{
-		const char *name = text_to_cstring(filter);
-		BfFamily family = bf_parse_shard_name(name).family;
-
-		if (number == BF_FAMILY_TEXT_AND_CHAR && family != BF_FAMILY_NONE)
-			return bf_replace_text_family(family, BF_FAMILY_TEXT_AND_CHAR);
-		if (bf_family_number(family) != BF_FAMILY_ROW)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("\"%s\" is not the name of a shard that holds such keys", name));
-		return family;
-	}
+	if (number == BF_FAMILY_TEXT_AND_CHAR)
+		return bf_replace_text_family(of_name, BF_FAMILY_TEXT_AND_CHAR);
+	if (number == BF_FAMILY_ROW && bf_family_number(of_name) == BF_FAMILY_ROW)
+		return of_name;
 	if (number < BF_FAMILY_TEXT || number >= BF_FAMILY_COUNT || !bf_family_suits(number, false))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg(BF_UNKNOWN_FAMILY " %d", number));
 	return number;
+}
+
+/* An older coordinator sets no limit on its waits, so one that took locks could hang for ever. */
+static void
+check_coordinator_limits_waits(const Request *request)
+{
+	if (!(request->flags & BF_FLAG_CHANGES))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the coordinator runs an older release of bloomfilter than this shard"),
+				errhint("Install the shard's release on the coordinator, and run ALTER EXTENSION "
+						"bloomfilter UPDATE in its database."));
+}
+
+/* bf.sharded_reserve calls bf.reserve, and then adds to the new filter in the same statement. */
+static void
+mark_if_just_reserved(const Request *request)
+{
+	BfNamed *named = request->named;
+	BfTraits traits = named->header.traits;
+
+	if (named->relation->rd_createSubid == InvalidSubTransactionId ||
+		named->header.filter.family != BF_FAMILY_NONE || traits.shard_count > 0)
+		return;
+	check_coordinator_limits_waits(request);
+	traits.shard_number = request->expected.number;
+	traits.shard_count = request->expected.count;
+	bf_record_traits(named, traits);
+	bf_file_save_parameters(named->relation, &named->header);
+}
+
+/* Any other filter would lack the shard's keys, and so must not answer for it. */
+static void
+check_is_expected_shard(const Request *request)
+{
+	BfShardId shard = bf_shard_id(request->named);
+
+	if (shard.number != request->expected.number || shard.count != request->expected.count)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("filter \"%s\" is not shard %d of %d",
+					   RelationGetRelationName(request->named->relation), request->expected.number,
+					   request->expected.count),
+				shard.count > 0 ? errdetail("It is shard %d of %d.", shard.number, shard.count)
+								: errdetail("It was not made by bf.sharded_reserve."),
+				errhint("Give it another name, and restore the shard in its place."));
+}
+
+static Request
+open_shard(FunctionCallInfo fcinfo, BfPurpose purpose)
+{
+	const text *name = PG_GETARG_TEXT_PP(0);
+	Request request = {.expected = bf_parse_shard_name(text_to_cstring(name)),
+					   .flags = PG_GETARG_INT32(1) & BF_ALL_FLAGS};
+
+	if (request.expected.count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not the name of a shard", text_to_cstring(name)));
+	request.family = receive_family(PG_GETARG_INT32(1) & ~BF_ALL_FLAGS, request.expected.family);
+	request.named = bf_open_existing(name, purpose);
+	request.named->reads_committed = !(request.flags & BF_FLAG_KEEPS_SNAPSHOT);
+	if (purpose == BF_TO_ADD)
+		mark_if_just_reserved(&request);
+	check_is_expected_shard(&request);
+	return request;
 }
 
 static BfHash *
@@ -56,8 +123,11 @@ receive_hashes(const bytea *sent, int *count)
 }
 
 static Datum
-reply(const bool *answers, int count)
+reply(const BfNamed *named, const bool *answers, int count)
 {
+	if (count == 0)
+		return CStringGetTextDatum(psprintf(UINT64_FORMAT, named->header.filter.family));
+
 	text *letters = palloc(VARHDRSZ + count);
 
 	SET_VARSIZE(letters, VARHDRSZ + count);
@@ -66,46 +136,53 @@ reply(const bool *answers, int count)
 	return PointerGetDatum(letters);
 }
 
+/* Whether the shard can take the request's keys as the coordinator needs it to. */
+static bool
+accepts_keys(const Request *request)
+{
+	/* This lock keeps bf.alter from changing the answer. */
+	bf_lock_writers(request->named, ShareLock);
+	if (request->named->header.traits.transactional)
+	{
+		check_coordinator_limits_waits(request);
+		return true;
+	}
+	bf_unlock(request->named, BF_WRITERS_LOCK, ShareLock);
+	return !(request->flags & BF_FLAG_TENTATIVE);
+}
+
 /* A request without keys still gives the filter its key family, which reserving relies on. */
 PG_FUNCTION_INFO_V1(bf_shard_add);
 Datum
 bf_shard_add(PG_FUNCTION_ARGS)
 {
-	BfFamily family = receive_family(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1));
 	int count;
 	BfHash *hashes = receive_hashes(PG_GETARG_BYTEA_PP(2), &count);
 	bool *answers = palloc0(count * sizeof(bool));
-	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_ADD);
+	Request request = open_shard(fcinfo, BF_TO_ADD);
+	bool declines = count > 0 && !accepts_keys(&request);
 
-	named->reads_committed = true;
-	bf_record_family(named, family);
-	bf_named_add(named, family, hashes, count, answers);
-	bf_close_named(named);
-	return reply(answers, count);
+	bf_record_family(request.named, request.family);
+	if (!declines)
+		bf_named_add(request.named, request.family, hashes, count, answers);
+	bf_close_named(request.named);
+	return declines ? CStringGetTextDatum("") : reply(request.named, answers, count);
 }
 
-/* The reply to a request without keys is the family that the filter has recorded, in decimal. */
 PG_FUNCTION_INFO_V1(bf_shard_probe);
 Datum
 bf_shard_probe(PG_FUNCTION_ARGS)
 {
-	BfFamily family = receive_family(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1));
 	int count;
 	BfHash *hashes = receive_hashes(PG_GETARG_BYTEA_PP(2), &count);
 	bool *answers = palloc0(count * sizeof(bool));
-	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_READ);
-	BfFamily recorded = named->header.filter.family;
+	Request request = open_shard(fcinfo, BF_TO_READ);
 
-	if (recorded != BF_FAMILY_NONE)
-	{
-		/* This cannot replace one family by another, so it raises the usual error. */
-		if (!bf_families_match(recorded, family))
-			bf_record_family(named, family);
-		bf_named_test(named, hashes, count, answers);
-	}
-	bf_close_named(named);
-	return count > 0 ? reply(answers, count)
-					 : CStringGetTextDatum(psprintf(UINT64_FORMAT, recorded));
+	bf_check_family(request.named, request.family);
+	if (bf_may_hold_keys(&request.named->header))
+		bf_named_test(request.named, hashes, count, answers);
+	bf_close_named(request.named);
+	return reply(request.named, answers, count);
 }
 
 /*
@@ -135,7 +212,7 @@ forget_load(void *load)
 	dlist_delete(&((Load *) load)->link);
 }
 
-/* An open load may have changed pages that are not in the WAL yet, so it must not be committed. */
+/* An open load has keys that are only in memory, so it must not be committed. */
 static void
 check_all_ended(XactEvent event, void *unused)
 {
@@ -165,14 +242,17 @@ Datum
 bf_shard_load_begin(PG_FUNCTION_ARGS)
 {
 	static bool watches_commits = false;
-	BfFamily family = receive_family(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1));
-	BfNamed *named = bf_open_existing(PG_GETARG_TEXT_PP(0), BF_TO_ADD);
+	Request request = open_shard(fcinfo, BF_TO_ADD);
+	BfNamed *named = request.named;
 
+	check_coordinator_limits_waits(&request);
 	if (find_load(named) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("filter \"%s\" is already being loaded in this session",
 					   RelationGetRelationName(named->relation)));
-	bf_record_family(named, family);
+	/* The shards begin in turn, so loads that lock now cannot deadlock, as they could later on. */
+	bf_lock_writers(named, ExclusiveLock);
+	bf_record_family(named, request.family);
 	if (!watches_commits)
 		RegisterXactCallback(check_all_ended, NULL);
 	watches_commits = true;
@@ -186,7 +266,8 @@ bf_shard_load_begin(PG_FUNCTION_ARGS)
 				   .subtransaction = GetCurrentSubTransactionId(),
 				   .context = context,
 				   .on_free = {forget_load, load}};
-	load->bulk = bf_bulk_begin(bf_named_handle(named->relation), family, PG_GETARG_INT32(2));
+	load->bulk =
+		bf_bulk_begin(bf_named_handle(named->relation), request.family, PG_GETARG_INT32(2));
 	dlist_push_head(&open_loads, &load->link);
 	MemoryContextRegisterResetCallback(context, &load->on_free);
 	MemoryContextSwitchTo(caller);

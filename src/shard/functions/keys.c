@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_class.h"
 #include "core/kinds/native.h"
 #include "keys/keys.h"
 #include "keys/key_array.h"
@@ -13,6 +14,7 @@
 #include "named/functions/key_query.h"
 #include "shard/functions/manage.h"
 #include "shard/routing.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -30,6 +32,17 @@ typedef struct Batch
 	BfShares shares;
 } Batch;
 
+/*
+ * On a shard, adds and loads wait for a load until its transaction ends, which may take hours. So
+ * those of one coordinator wait for each other here instead, where PostgreSQL can tell a long wait
+ * from a deadlock. The table's own lock would not do, because both already hold that in one mode.
+ */
+static void
+lock_writers(const BfShardMap *map, LOCKMODE mode)
+{
+	LockDatabaseObject(RelationRelationId, map->table, 0, mode);
+}
+
 static void
 read_as_family(BfKeyReader *reader, BfFamily family)
 {
@@ -43,7 +56,7 @@ read_as_family(BfKeyReader *reader, BfFamily family)
 static void
 read_as_recorded_family(Batch *batch)
 {
-	char **families = bf_probe_no_keys(&batch->map);
+	char **families = bf_describe_shards(&batch->map, "family");
 	BfFamily family = batch->map.family;
 
 	/* A shard of release 1.0 or 1.1 records nothing, and its empty reply reads as no family. */
@@ -72,11 +85,10 @@ static char **
 ask_shards(const Batch *batch)
 {
 	BfShardRequest request = {
-		.query =
-			batch->adds ? "SELECT bf.shard_add($1, $2, $3)" : "SELECT bf.shard_probe($1, $2, $3)",
-		.arguments =
-			list_make1(bf_family_argument(batch->adds ? batch->reader->family : batch->map.family)),
+		.expression = batch->adds ? "bf.shard_add($1, $2, $3)" : "bf.shard_probe($1, $2, $3)",
+		.family = batch->adds ? batch->reader->family : batch->map.family,
 		.shares = &batch->shares,
+		.access = batch->adds ? BF_SHARD_CHANGE : BF_SHARD_READ,
 	};
 	char **replies = bf_ask_shards(&batch->map, &request);
 
@@ -127,6 +139,8 @@ answer(FunctionCallInfo fcinfo, BfPurpose purpose, BfKeyArgument form)
 
 	Batch batch = {.map = bf_shard_map_of_call(fcinfo, purpose), .adds = purpose == BF_TO_ADD};
 
+	if (batch.adds)
+		lock_writers(&batch.map, ShareLock);
 	batch.reader = bf_call_reader(fcinfo, 1, form);
 	batch.shares = bf_shares_create(batch.map.count);
 	read_as_family(batch.reader, batch.map.family);
@@ -209,8 +223,10 @@ begin_on_shards(const BfShardMap *map)
 {
 	int memory_kb = Max(maintenance_work_mem / map->count, BF_MIN_BULK_MEMORY_KB);
 	BfShardRequest request = {
-		.query = "SELECT bf.shard_load_begin($1, $2, $3)",
-		.arguments = list_make2(bf_family_argument(map->family), psprintf("%d", memory_kb)),
+		.expression = "bf.shard_load_begin($1, $2, $3)",
+		.family = map->family,
+		.arguments = list_make1(psprintf("%d", memory_kb)),
+		.access = BF_SHARD_BEGIN,
 	};
 
 	bf_ask_shards(map, &request);
@@ -236,8 +252,7 @@ static void
 record_family(Loader *loader)
 {
 	BfFamily family = loader->query.reader.family;
-	BfShardRequest request = {.query = "SELECT bf.shard_add($1, $2, '')",
-							  .arguments = list_make1(bf_family_argument(family))};
+	BfShardRequest request = {.expression = "bf.shard_add($1, $2, '')", .family = family};
 
 	if (family != BF_FAMILY_NONE && family != loader->recorded_family)
 		bf_ask_shards(&loader->map, &request);
@@ -248,7 +263,7 @@ record_family(Loader *loader)
 static void
 send_shares(Loader *loader)
 {
-	BfShardRequest request = {.query = "SELECT bf.shard_load($1, $2)", .shares = &loader->shares};
+	BfShardRequest request = {.expression = "bf.shard_load($1, $2)", .shares = &loader->shares};
 	MemoryContext caller = MemoryContextSwitchTo(loader->sent_context);
 	ResourceOwner owner_of_row = CurrentResourceOwner;
 
@@ -295,11 +310,12 @@ bf_sharded_load(PG_FUNCTION_ARGS)
 														   ALLOCSET_DEFAULT_SIZES),
 					 .owner = CurrentResourceOwner};
 
+	lock_writers(&map, ExclusiveLock);
 	begin_on_shards(&map);
 	bf_run_key_query(&loader.query, text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	send_shares(&loader);
 	wait_for_shards(&loader);
-	bf_ask_shards(&map, &(BfShardRequest){.query = "SELECT bf.shard_load_end($1)"});
+	bf_ask_shards(&map, &(BfShardRequest){.expression = "bf.shard_load_end($1)"});
 	bf_progress_end(&progress);
 	relation_close(table, NoLock);
 	MemoryContextSwitchTo(caller);

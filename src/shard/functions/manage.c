@@ -62,12 +62,12 @@ read_shards(BfShardMap *map, PartitionDesc partitions)
 	map->shards = palloc0(map->count * sizeof(BfShard));
 
 	const char *first = TextDatumGetCString(bounds->datums[0][0]);
-	BfShardName first_name = bf_parse_shard_name(first);
+	BfShardId first_name = bf_parse_shard_name(first);
 
 	for (int i = 0; i < map->count; i++)
 	{
 		char *filter = TextDatumGetCString(bounds->datums[i][0]);
-		BfShardName name = bf_parse_shard_name(filter);
+		BfShardId name = bf_parse_shard_name(filter);
 
 		if (name.count != map->count || name.stem_length != first_name.stem_length ||
 			strncmp(filter, first, name.stem_length) != 0 ||
@@ -212,17 +212,18 @@ bf_sharded_reserve(PG_FUNCTION_ARGS)
 	BfShardMap map = create_map(bf_parse_name(bf_name_argument(fcinfo)), PG_GETARG_ARRAYTYPE_P(1),
 								PG_GETARG_OID(4));
 	BfShardRequest request = {
-		/* Adding no keys gives the new filter its family. */
-		.query = "SELECT bf.shard_add($1, $2, '') FROM bf.reserve($1, $3, $4, $5, $6, $7)",
+		/* Adding no keys makes the new filter a shard, and gives it its family. */
+		.expression = "SELECT bf.shard_add($1, $2, '') FROM bf.reserve($1, $3, $4, $5, $6, $7)",
+		.family = map.family,
 		.arguments =
 			list_make5(psprintf("%.17g", PG_GETARG_FLOAT8(2)),
 					   psprintf(INT64_FORMAT, shard_capacity(PG_GETARG_INT64(3), map.count)),
 					   psprintf("%d", PG_GETARG_INT32(5)), psprintf("%d", PG_GETARG_BOOL(6)),
 					   psprintf("%d", PG_GETARG_BOOL(7))),
+		.access = BF_SHARD_CHANGE,
 	};
 
-	request.arguments = lcons(bf_family_argument(map.family), request.arguments);
-	bf_ask_shards_exclusively(&map, &request);
+	bf_ask_shards(&map, &request);
 	PG_RETURN_VOID();
 }
 
@@ -237,7 +238,7 @@ bf_sharded_attach(PG_FUNCTION_ARGS)
 	BfShardMap map = create_map(bf_parse_name(bf_name_argument(fcinfo)), PG_GETARG_ARRAYTYPE_P(1),
 								PG_GETARG_OID(2));
 
-	bf_probe_no_keys(&map);
+	bf_describe_shards(&map, "family");
 	PG_RETURN_VOID();
 }
 
@@ -258,12 +259,13 @@ bf_sharded_clear(PG_FUNCTION_ARGS)
 	BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_CLEAR);
 	BfShardRequest request = {
 		/* bf.clear forgets the family too, and adding no keys brings it back. */
-		.query = "SELECT bf.shard_add($1, $2, '') FROM bf.clear($1)",
-		.arguments = list_make1(bf_family_argument(map.family)),
+		.expression = "SELECT bf.shard_add($1, $2, '') FROM bf.clear($1)",
+		.family = map.family,
+		.access = BF_SHARD_CHANGE,
 	};
 
 	check_not_being_loaded(&map, "bf.sharded_clear");
-	bf_ask_shards_exclusively(&map, &request);
+	bf_ask_shards(&map, &request);
 	PG_RETURN_VOID();
 }
 
@@ -271,19 +273,23 @@ PG_FUNCTION_INFO_V1(bf_sharded_drop);
 Datum
 bf_sharded_drop(PG_FUNCTION_ARGS)
 {
-	/*
-	 * Lock the table before asking the shards. Otherwise another session could hold the table and
-	 * wait for a shard that we hold. Neither server would detect that deadlock.
-	 */
+	/* Lock the table first, or another session could hold it and wait for a shard that we hold. */
 	Oid table = bf_find_and_lock(bf_parse_name(bf_name_argument(fcinfo)), BF_TO_DROP);
 
 	if (!OidIsValid(table))
 		PG_RETURN_BOOL(false);
 
 	BfShardMap map = open_map(table, BF_TO_DROP);
+	BfShardRequest request = {
+		/* A shard may be missing, but the probe refuses another filter that has taken its name. */
+		.expression = "CASE WHEN to_regclass($1::text) IS NULL THEN false"
+					  " ELSE (SELECT bf.drop($1) FROM bf.shard_probe($1, $2, '')) END",
+		.family = map.family,
+		.access = BF_SHARD_CHANGE,
+	};
 
 	check_not_being_loaded(&map, "bf.sharded_drop");
-	bf_ask_shards_exclusively(&map, &(BfShardRequest){.query = "SELECT bf.drop($1)"});
+	bf_ask_shards(&map, &request);
 	performDeletion(&(ObjectAddress){RelationRelationId, table, 0}, DROP_RESTRICT, 0);
 	PG_RETURN_BOOL(true);
 }
@@ -293,9 +299,7 @@ Datum
 bf_sharded_card(PG_FUNCTION_ARGS)
 {
 	BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_READ);
-	/* In some releases bf.card of a missing filter is 0, but bf.info is an error in all. */
-	BfShardRequest request = {.query = "SELECT cardinality FROM bf.info($1)"};
-	char **counts = bf_ask_shards(&map, &request);
+	char **counts = bf_describe_shards(&map, "(bf.info($1)).cardinality");
 	int64 keys = 0;
 
 	for (int i = 0; i < map.count; i++)
@@ -313,7 +317,7 @@ bf_sharded_info(PG_FUNCTION_ARGS)
 		FuncCallContext *first = SRF_FIRSTCALL_INIT();
 		MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
 		BfShardMap map = bf_shard_map_of_call(fcinfo, BF_TO_READ);
-		char **infos = bf_ask_shards(&map, &(BfShardRequest){.query = "SELECT bf.info($1)"});
+		char **infos = bf_describe_shards(&map, "bf.info($1)");
 		HeapTuple *rows = palloc(map.count * sizeof(HeapTuple));
 		TupleDesc columns;
 
