@@ -136,12 +136,13 @@ add_or_defer(BfNamed *index, DeferredPlace *place, BfHash hash)
 
 		place->added_at_once = Min(place->added_at_once + 1, ADDED_AT_ONCE);
 		bf_epoch++;
-		bf_layers_add(index, &hash, 1, &is_new);
+		bf_header_reread_if_changed(index);
 
 		BfNamed *rebuilt = bf_generation_beside(index);
 
 		if (unlikely(rebuilt != NULL))
 			bf_layers_add(rebuilt, &hash, 1, &is_new);
+		bf_layers_add(index, &hash, 1, &is_new);
 		return;
 	}
 	if (unlikely(place->lists_freed != lists_freed))

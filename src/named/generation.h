@@ -44,8 +44,10 @@ void bf_generation_finish(BfNamed *named, BfProgress *progress);
  */
 void bf_generation_begin_beside(BfNamed *named, const BfHeader *replacement);
 
-/* If this handle's header shows such a rebuild, returns a handle that must get its keys too, or
- * else NULL. */
+/*
+ * If this handle's header shows such a rebuild, returns a handle that must get its keys too, or
+ * else NULL. Add to that one first: by then it may lead to a later rebuild, which may yet fail.
+ */
 BfNamed *bf_generation_beside(BfNamed *named);
 
 /* Makes that generation the only one. It takes over the traits, which may have changed. */
