@@ -107,8 +107,7 @@ give_back_space(Relation table, BfNamed *named)
 	if (RelationGetNumberOfBlocks(index) <= 5 * (uint64) bf_page_count(&named->header) / 2)
 		return;
 	bf_lock_structure(named, ExclusiveLock);
-	if (bf_page_count(&named->header) <= SMALL_TABLE)
-		bf_close_gaps(named);
+	bf_close_gaps(named);
 	bf_unlock_structure(named, ExclusiveLock);
 	if (bf_vacuum_may_truncate(table) && bf_is_worth_truncating(named) &&
 		bf_try_lock_to_truncate(index))

@@ -172,7 +172,9 @@ void bf_close_rows(BfNamed *named);
 /* Empties the current layer's pages if an aborted generation has written to them. */
 void bf_wipe_if_soiled(BfNamed *named);
 
-/* Moves the pages of a filter that has one generation into its gaps. This needs the fold lock too.
+/*
+ * Moves the pages of a filter that has one generation into its gaps, but leaves a large layer where
+ * it is if adds are waiting. If there are pending keys, this needs the fold lock too.
  */
 void bf_close_gaps(BfNamed *named);
 

@@ -7,6 +7,8 @@
 
 /* Half a megabyte is too little to refuse, or to give back at the cost of a lock. */
 #define SPARE_PAGES 64
+/* Adds wait while pages are moved, so a move is given up if any are waiting after this many. */
+#define MOVE_STEP 2048
 
 typedef struct Extents
 {
@@ -155,6 +157,16 @@ bf_wipe_if_soiled(BfNamed *named)
 	bf_header_write(named);
 }
 
+static bool
+keeps_others_waiting(const BfNamed *named)
+{
+	const LockRelId *id = &named->relation->rd_lockInfo.lockRelId;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_TUPLE(tag, id->dbId, id->relId, BF_HEADER_PAGE, BF_STRUCTURE_LOCK);
+	return LockHasWaiters(&tag, ExclusiveLock, false);
+}
+
 /* Moves the layer or the pending table that begins on this page, if that helps to close the gap. */
 static bool
 move_after_gap(BfNamed *named, BlockNumber first, BlockNumber gap)
@@ -174,12 +186,23 @@ move_after_gap(BfNamed *named, BlockNumber first, BlockNumber gap)
 
 	BfExtent target = {bf_find_free_pages(named, count), count};
 
-	/* Pages that fit in no gap must first go to the end, and a small gap is not worth that. */
-	if (target.first > first &&
-		(gap <= count / 8 || count > bf_spare_pages(named->relation->rd_rel->reltablespace)))
+	/*
+	 * Pages that fit in no gap must first go to the end, and a small gap is not worth that. The
+	 * rest of a long header moves whenever that is written, so closing the gap it leaves would
+	 * never end.
+	 */
+	if (target.first > first && (gap <= Max(count / 8, named->header_rest.count) ||
+								 count > bf_spare_pages(named->relation->rd_rel->reltablespace)))
 		return false;
-	bf_file_allocate(named->relation, target);
-	bf_pages_copy(named->relation, first, named->relation, target.first, count, true);
+	for (uint64 done = 0; done < count; done += MOVE_STEP)
+	{
+		BfExtent part = {target.first + done, Min(count - done, MOVE_STEP)};
+
+		if (done > 0 && keeps_others_waiting(named))
+			return false;
+		bf_file_allocate(named->relation, part);
+		bf_pages_copy(named->relation, first + done, named->relation, part.first, part.count, true);
+	}
 	*place = target.first;
 	bf_header_write(named);
 	return true;
