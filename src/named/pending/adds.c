@@ -186,6 +186,7 @@ static void
 remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int coming)
 {
 	BfNamed *named = add->named;
+	uint32 buckets = named->header.placement.pending.count;
 
 	if (obstacle == OTHER_TRANSACTION)
 		XactLockTableWait(add->blocker, NULL, NULL, XLTW_None);
@@ -201,7 +202,8 @@ remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int co
 		bf_lock_structure(named, ExclusiveLock);
 		if (obstacle == FULL_FILTER)
 			bf_shrink_old_claims(named);
-		else if (obstacle == FULL_BUCKET)
+		/* Many adds may have found one bucket full, and only the first must double the table. */
+		else if (obstacle == FULL_BUCKET && named->header.placement.pending.count == buckets)
 			bf_pending_enlarge(named, coming);
 		else if (!table_fits(&named->header, coming))
 			bf_pending_resize(named,

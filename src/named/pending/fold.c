@@ -190,21 +190,28 @@ open_room(BfNamed *named, int64 period)
 	return has_room;
 }
 
-/* Returns how many keys it has folded. The caller's fold lock keeps the table at its size. */
+/*
+ * Returns how many keys it has folded. The caller's fold lock keeps the table at its size. But
+ * freezing takes no writers' lock, so there a load may commit, and show us another generation's
+ * table.
+ */
 static uint64
 fold_group(Fold *fold, uint32 bucket)
 {
 	BfNamed *named = fold->named;
+	const BfExtent *table = &named->header.placement.pending;
 	uint32 first = bucket / GROUP_BUCKETS * GROUP_BUCKETS;
-	uint32 end = Min(first + GROUP_BUCKETS, named->header.placement.pending.count);
 	uint64 total = 0;
 
-	fold->hashes = palloc((size_t) (end - first) * BF_BUCKET_ENTRIES * sizeof(BfHash));
+	fold->hashes = palloc(sizeof(BfHash) * Min(table->count, GROUP_BUCKETS) * BF_BUCKET_ENTRIES);
 	fold->other_period = bf_current_period(&named->header);
 	for (bool goes_on = true; goes_on;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		bf_lock_structure(named, ShareLock);
+
+		uint32 end = Min(first + GROUP_BUCKETS, table->count);
+
 		fold->now = bf_expiry_clock(named);
 		fold->period = fold->other_period;
 		fold->count = 0;
