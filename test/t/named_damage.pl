@@ -33,12 +33,25 @@ for my $filter (@filters)
 	sql($node, "SELECT bf.reserve('$filter', 1e-4, 50000);" . add_keys($filter, 1, 1000));
 	$paths{$filter} = $node->data_dir . '/' . sql($node, "SELECT pg_relation_filepath('$filter')");
 }
+sql($node, "SELECT bf.create('miscounted', 100, transactional => false);" . add_keys('miscounted', 1, 10));
+
+my $miscounted = $node->data_dir . '/' . sql($node, "SELECT pg_relation_filepath('miscounted')");
+
 $node->stop;
 $damage{$_}->($paths{$_}) for @filters;
+overwrite($miscounted, 64, pack 'Q<', (1 << 60) - 1);
 
 # It is the extension that must notice, as on a server without page checksums.
 $node->append_conf('postgresql.conf', 'ignore_checksum_failure = on');
 $node->start;
+
+# A few more keys would take this count out of range, and then the copy would fail every pg_dump.
+fails_like(
+	$node,
+	'CREATE TABLE forged USING bloomfilter AS TABLE miscounted',
+	qr/more keys than a filter can hold/,
+	'rows with an impossible count are refused');
+sql($node, "SELECT bf.drop(name) FROM bf.filters WHERE name IN ('miscounted', 'forged')");
 
 for my $filter (@filters)
 {

@@ -225,7 +225,8 @@ bf_tally_decode(const uint8_t *bytes, BfHeader *header)
 
 		if (limit < capacity)
 			tally->claimed += capacity - limit;
-		else if (header->ttl == 0 && limit - capacity <= tally->keys)
+		/* A layer that has bits must keep a count, or the next load would take it for empty. */
+		else if (header->ttl == 0 && limit - capacity < tally->keys)
 		{
 			tally->keys -= limit - capacity;
 			tally->sealed_keys += limit - capacity;

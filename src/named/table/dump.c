@@ -22,7 +22,7 @@ struct BfDump
 	uint8 datum[VARHDRSZ + BF_MAX_HEADER_SIZE + BF_ROW_TRAILER_SIZE];
 };
 
-/* A filter without a usable header has no rows, so that it cannot fail a whole pg_dump. */
+/* A filter that has no header, or is incomplete, has no rows, so that it cannot fail a pg_dump. */
 BfDump *
 bf_dump_begin(Relation relation, Snapshot snapshot)
 {

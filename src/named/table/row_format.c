@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 
+/*
+ * No relation holds this many keys. A stored header allows far more, so no adds can take a forged
+ * count out of range, which would make the filter fail every pg_dump as damaged.
+ */
+#define MAX_DUMPED_COUNT (UINT64_C(1) << 51)
+
 uint64_t
 bf_page_digest(uint32_t page, BfBytes block)
 {
@@ -45,9 +51,16 @@ bf_header_row_decode(const BfRow *row, BfHeader *header, uint64_t *digest, BfErr
 		return false;
 
 	bool has_stamps = false;
+	uint64_t keys = header->tally.sealed_keys + bf_current_load(header);
 
-	for (int i = 0; i < header->filter.layer_count; i++)
-		has_stamps |= bf_layer_stamp(header, i) != 0;
+	for (int i = 0; header->ttl > 0 && i < header->filter.layer_count; i++)
+	{
+		has_stamps |= header->ages[i].stamp != 0;
+		keys += header->ages[i].keys;
+	}
+	if (keys >= MAX_DUMPED_COUNT)
+		return bf_fail(error, BF_BAD_DATA,
+					   "the header row counts more keys than a filter can hold");
 	if (header->status == BF_STATUS_RESTORING || header->placement.is_stored ||
 		header->fingerprint != row->fingerprint || has_stamps)
 		return bf_fail(error, BF_BAD_DATA, "the header row contradicts itself");
