@@ -14,7 +14,7 @@
 /* How many pages are logged between two chances to report progress. */
 #define LOG_STEP 8192
 
-/* The OIDs of the filters in which this transaction may have an unfinished generation. */
+/* The OIDs of the filters whose new generation needs a look before this transaction commits. */
 static List *unfinished;
 
 static bool
@@ -78,7 +78,9 @@ bf_generation_discard_next(BfNamed *named)
 	bf_header_read(named);
 	named->header.placement.next_page = 0;
 	named->header.placement.next_xid = InvalidTransactionId;
-	bf_file_save_parameters(named->relation, &named->header);
+	/* A transaction saves its parameters when it is prepared, and may be rolled back after that. */
+	if (!TransactionIdIsCurrentTransactionId(named->creator))
+		bf_file_save_parameters(named->relation, &named->header);
 	bf_header_write(named);
 	bf_unlock_structure(named, ExclusiveLock);
 }
@@ -124,7 +126,7 @@ bf_prune_generations(BfNamed *named, TransactionId horizon)
 }
 
 static void
-refuse_unfinished(Oid filter)
+prepare_to_commit(Oid filter)
 {
 	Relation relation = try_relation_open(filter, AccessShareLock);
 	BfError error;
@@ -141,6 +143,8 @@ refuse_unfinished(Oid filter)
 			errmsg("cannot commit, because only a part of the keys for filter \"%s\" has come",
 				   RelationGetRelationName(relation)),
 			errhint("Insert all the rows of the other filter in one transaction, page 0 last."));
+	if (TransactionIdIsCurrentTransactionId(named->creator))
+		bf_file_save_parameters(relation, &named->header);
 	relation_close(relation, AccessShareLock);
 }
 
@@ -152,7 +156,7 @@ check_all_finished(XactEvent event, void *argument)
 	unfinished = NIL;
 	for (int i = 0; i < list_length(filters); i++)
 		if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-			refuse_unfinished(list_nth_oid(filters, i));
+			prepare_to_commit(list_nth_oid(filters, i));
 }
 
 static void
@@ -236,7 +240,7 @@ append_generation(BfNamed *old, BfNamed *new, const BfHeader *replacement, Trans
 		link->is_soiled |= is_own && header->first_page[i] != 0 && header->ttl == 0;
 	}
 	link->next_page = new->header_page;
-	link->next_xid = xid;
+	link->next_xid = new->creator = xid;
 	bf_header_write(old);
 	bf_header_install(new);
 	/*
@@ -342,7 +346,8 @@ bf_generation_finish(BfNamed *named, BfProgress *progress)
 	bf_header_install(named);
 	bf_unlock_structure(named, ExclusiveLock);
 	named->builds = false;
-	unfinished = list_delete_oid(unfinished, RelationGetRelid(named->relation));
+	if (named->relation->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED)
+		unfinished = list_delete_oid(unfinished, RelationGetRelid(named->relation));
 }
 
 /* The link names no transaction, so the generation counts as soon as it is not hidden. */

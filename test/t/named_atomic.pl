@@ -91,4 +91,16 @@ for my $sort ([ temporary => "SELECT FROM make_filters('pg_temp')" ],
 		"$sort->[0] filters follow transactions too");
 }
 
+# An unlogged filter restarts from a copy of its parameters, which must be those that were committed.
+sql($copy, <<'END');
+BEGIN;
+SELECT bf.alter(name, NOT transactional), bf.reload(name, 'SELECT 1', 77) FROM bf.filters WHERE unlogged;
+ROLLBACK;
+END
+crash($copy);
+finds_nothing($copy, <<'END', 'after a crash, bf.reload brings an unlogged filter back as it was');
+SELECT FROM cases, bf.reload(name, 'SELECT generate_series(1, 9)');
+SELECT name, state, done FROM cases, state(name) WHERE state <> regexp_replace(done, '\{.*\}', '{[1,10)}');
+END
+
 done_testing();

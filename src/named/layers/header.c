@@ -445,7 +445,9 @@ bf_header_install(BfNamed *named)
 	for (int i = 0; header->status == BF_STATUS_READY && i < header->filter.layer_count; i++)
 		if (header->first_page[i] == 0)
 			bf_allocate_layer(named, i);
-	bf_file_save_parameters(named->relation, header);
+	/* No rollback undoes this, so a generation of ours does it just before the commit. */
+	if (!TransactionIdIsCurrentTransactionId(named->creator))
+		bf_file_save_parameters(named->relation, header);
 	bf_header_write(named);
 }
 
