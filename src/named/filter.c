@@ -93,23 +93,16 @@ bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found)
 }
 
 bool
-bf_named_test_one(BfNamed *named, BfHash hash)
+bf_named_try_test(BfNamed *named, BfHash hash, bool *found)
 {
-	bool found;
-
-	do
+	*found = false;
+	if (bf_may_have_pending(&named->header))
 	{
-		found = false;
-		if (!bf_may_hold_keys(&named->header))
-			continue;
-		if (bf_may_have_pending(&named->header))
-		{
-			bf_named_prefetch(named, hash);
-			bf_pending_find(named, &(BfEntry){hash, bf_route_of(named, hash)}, 1, &found);
-		}
-		found = found || bf_layers_test_one(named, hash);
-	} while (must_repeat_probe(named));
-	return found;
+		bf_named_prefetch(named, hash);
+		bf_pending_find(named, &(BfEntry){hash, bf_route_of(named, hash)}, 1, found);
+	}
+	*found = *found || (bf_may_hold_keys(&named->header) && bf_layers_test_one(named, hash));
+	return !bf_header_reread_if_changed(named);
 }
 
 static uint64

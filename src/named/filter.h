@@ -24,9 +24,25 @@ bf_key_reader_set_named(BfKeyReader *reader, const BfNamed *named)
 /* Among all concurrent adds of one key, and its repeats in this call, only the first is new. */
 void bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, bool *is_new);
 
-/* For these two, the caller has brought the header up to date, and for the first its counts too. */
+/*
+ * For these three, the caller has checked the header since it locked the relation, because the file
+ * may have been shortened before. For the first, it has just read the counts too.
+ */
 void bf_named_test(BfNamed *named, const BfHash *hashes, int count, bool *found);
-bool bf_named_test_one(BfNamed *named, BfHash hash);
+
+/* Returns false if the header has changed, and with it perhaps the key family. Then try again. */
+bool bf_named_try_test(BfNamed *named, BfHash hash, bool *found);
+
+/* This is for a filter whose key family cannot change. */
+static inline bool
+bf_named_test_one(BfNamed *named, BfHash hash)
+{
+	bool found;
+
+	while (!bf_named_try_test(named, hash, &found))
+		continue;
+	return found;
+}
 
 /* What bf.card and bf.info say. */
 typedef struct BfDescription

@@ -188,9 +188,13 @@ bf_named_insert(PG_FUNCTION_ARGS)
 static inline bool
 probe_filter(Call *call, BfNamed *named, Datum key)
 {
-	bf_header_reread_if_changed(named);
-	bf_key_reader_set_named(&call->reader, named);
-	return bf_named_test_one(named, bf_native_hash(bf_read_key_to_add(&call->reader, key)));
+	bool found;
+
+	do
+		bf_key_reader_set_named(&call->reader, named);
+	while (
+		!bf_named_try_test(named, bf_native_hash(bf_read_key_to_add(&call->reader, key)), &found));
+	return found;
 }
 
 PG_FUNCTION_INFO_V1(bf_named_exists);

@@ -136,7 +136,7 @@ lock_again(BfOpenCache *cache)
 
 /* Opens the remembered relations. Returns false if they must be looked up again. */
 static bool
-reopen(BfOpenCache *cache)
+reopen(BfOpenCache *cache, bool is_new_statement)
 {
 	bool is_locked = cache->transaction == BF_LOCAL_XID && cache->aborts == aborts;
 
@@ -150,6 +150,10 @@ reopen(BfOpenCache *cache)
 		part->named->relation = likely(is_locked) ? RelationIdGetRelation(part->relation)
 												  : relation_open(part->relation, NoLock);
 	}
+	/* Since the last probe, VACUUM may have moved pages, or a reload changed the key family. */
+	if (unlikely(!is_locked || is_new_statement) && cache->purpose == BF_TO_READ &&
+		cache->parts->model == NULL)
+		bf_header_reread_if_changed(cache->parts->each[0].named);
 	return true;
 }
 
@@ -168,6 +172,7 @@ static BfParts *
 open_cached(BfOpenCache *cache, const text *name, BfPurpose purpose)
 {
 	TimestampTz statement = GetCurrentStatementStartTimestamp();
+	bool is_new_statement = cache->statement != statement;
 
 	/*
 	 * A REVOKE must take effect at the next statement, as it does for a table. Most statements get
@@ -176,12 +181,12 @@ open_cached(BfOpenCache *cache, const text *name, BfPurpose purpose)
 	 * For an index we look every time. Our locks do not hold up a new partition, nor, on a standby,
 	 * a concurrent rebuild.
 	 */
-	if (unlikely(cache->statement != statement) || (cache->parts != NULL && cache->parts->is_index))
+	if (unlikely(is_new_statement) || (cache->parts != NULL && cache->parts->is_index))
 	{
 		AcceptInvalidationMessages();
 		cache->statement = statement;
 	}
-	if (likely(is_valid(cache, name, purpose) && reopen(cache)))
+	if (likely(is_valid(cache, name, purpose) && reopen(cache, is_new_statement)))
 		return cache->parts;
 
 	cache->parts = NULL;
