@@ -10,7 +10,7 @@ CREATE UNLOGGED TABLE batches AS
 SELECT array_agg(url) AS urls
 FROM (SELECT url, row_number() OVER () AS number FROM links) numbered GROUP BY number / 1000;
 
-SELECT FROM bf.create('seen', :pages, :error_rate, transactional => true) \gset
+SELECT FROM bf.create('seen', :pages, :error_rate) \gset
 CREATE UNLOGGED TABLE queue (url text);
 SELECT clock_timestamp() AS start \gset
 SELECT format('INSERT INTO queue SELECT url FROM batches, unnest(urls, bf.madd(''seen'', urls))'
@@ -32,7 +32,7 @@ SELECT ms_since(:'start') AS table_ms, count(*) AS table_new FROM queue \gset
 \echo
 \echo A crawler that follows :links links to :pages pages
 \echo
-\echo '  SELECT bf.create(''seen'',' :pages, :error_rate, 'transactional => true);'
+\echo '  SELECT bf.create(''seen'',' :pages, :error_rate');'
 \echo '  SELECT bf.add(''seen'', url);    -- true if the URL is new; ROLLBACK undoes it'
 \echo
 SELECT 'named filter' AS method, pg_size_pretty(pg_total_relation_size('seen')) AS size,
