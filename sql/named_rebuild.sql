@@ -200,5 +200,27 @@ CALL restore('shuffled', 'md5(data)');
 VACUUM shuffled;
 SELECT name, found(name), bf.card(name), bf.add(name, 4001) FROM unnest('{upwards,downwards,shuffled}'::text[]) AS name;
 
+-- Loads under savepoints do not pile up copies, and each savepoint still undoes just its own.
+SELECT bf.create('looped', 100000, 1e-9), bf.load('looped', 'SELECT 1');
+BEGIN;
+SAVEPOINT outer_one;
+DO $$ BEGIN
+    FOR i IN 1..30 LOOP
+        BEGIN
+            PERFORM bf.load('looped', format('SELECT %s + i %% 100 FROM generate_series(1, 2000) i', i * 100));
+            ASSERT i % 10 > 0;
+        EXCEPTION WHEN assert_failure THEN
+        END;
+    END LOOP;
+END $$;
+SAVEPOINT inner_one;
+SELECT bf.reload('looped', 'SELECT 4000'), bf.reload('looped', 'SELECT 4001'), bf.reload('looped', 'SELECT 4002');
+SELECT found('looped'), pg_relation_size('looped') / size_bytes <= 5 FROM bf.info('looped');
+ROLLBACK TO inner_one;
+SELECT found('looped');
+ROLLBACK TO outer_one;
+COMMIT;
+SELECT found('looped');
+
 DROP TABLE layered;
 DROP SCHEMA rebuild CASCADE;

@@ -3,6 +3,7 @@
 #include "named/generation.h"
 
 #include "access/relation.h"
+#include "access/subtrans.h"
 #include "access/xact.h"
 #include "access/xloginsert.h"
 #include "named/layers/files.h"
@@ -272,6 +273,48 @@ take_over_keys(BfNamed *old, BfNamed *new)
 	bf_unlock(new, BF_FOLD_LOCK, ExclusiveLock);
 }
 
+/*
+ * Returns the innermost open (sub)transaction whose abort would undo this one's work, or
+ * InvalidTransactionId if that is not ours. A child's ID is always later than its parent's.
+ */
+static TransactionId
+open_level_of(TransactionId xid)
+{
+	TransactionId level = GetCurrentTransactionId();
+
+	if (!TransactionIdIsCurrentTransactionId(xid))
+		return InvalidTransactionId;
+	while (TransactionIdFollows(level, xid))
+		level = SubTransGetParent(level);
+	return level;
+}
+
+/*
+ * If our last two generations can now only commit or abort together, nobody will see the first
+ * again. Otherwise a loop that loads under savepoints would keep a copy for each turn.
+ */
+static void
+skip_superseded(BfNamed *newest)
+{
+	TransactionId level = open_level_of(newest->creator);
+	BfNamed *before = bf_named_handle(newest->relation);
+	BfPlacement *link = &before->header.placement;
+
+	for (BlockNumber page = BF_HEADER_PAGE; TransactionIdIsValid(level); page = link->next_page)
+	{
+		bf_header_read_page(before, page);
+		if (open_level_of(link->next_xid) != level)
+			continue;
+		if (link->next_page != newest->header_page)
+		{
+			link->next_page = newest->header_page;
+			bf_header_write(before);
+		}
+		break;
+	}
+	bf_named_free(before);
+}
+
 void
 bf_generation_begin(BfNamed *named, const BfHeader *replacement)
 {
@@ -288,12 +331,12 @@ bf_generation_begin(BfNamed *named, const BfHeader *replacement)
 	note_unfinished(named->relation);
 
 	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
+	skip_superseded(old);
 	(replacement != NULL ? bf_header_read : bf_header_refresh)(old);
 	named->builds = true;
 
-	/* An error would abort the generation that this subtransaction has made, so it needs no copy.
-	 */
-	bool is_in_place = replacement == NULL && old->creator == xid;
+	/* An error would abort a generation that this subtransaction holds, so that needs no copy. */
+	bool is_in_place = replacement == NULL && open_level_of(old->creator) == xid;
 
 	if (is_in_place)
 	{
