@@ -15,7 +15,10 @@
 /* How many pages are logged between two chances to report progress. */
 #define LOG_STEP 8192
 
-/* The OIDs of the filters whose new generation needs a look before this transaction commits. */
+/*
+ * The OIDs of the filters in which this transaction has begun a generation. A finished one stays
+ * here, because a rollback to a savepoint can bring back an earlier one that is unfinished.
+ */
 static List *unfinished;
 
 static bool
@@ -220,7 +223,6 @@ append_generation(BfNamed *old, BfNamed *new, const BfHeader *replacement, Trans
 	if (old->header.status == BF_STATUS_MISSING)
 		bf_header_install(old);
 	bf_close_rows(old);
-	bf_wipe_if_soiled(old);
 
 	new->header_page = bf_allocate_pages(old, 1).first;
 	new->header_rest = (BfExtent){0};
@@ -333,6 +335,7 @@ bf_generation_begin(BfNamed *named, const BfHeader *replacement)
 	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
 	skip_superseded(old);
 	(replacement != NULL ? bf_header_read : bf_header_refresh)(old);
+	bf_wipe_if_soiled(old);
 	named->builds = true;
 
 	/* An error would abort a generation that this subtransaction holds, so that needs no copy. */
@@ -389,8 +392,6 @@ bf_generation_finish(BfNamed *named, BfProgress *progress)
 	bf_header_install(named);
 	bf_unlock_structure(named, ExclusiveLock);
 	named->builds = false;
-	if (named->relation->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED)
-		unfinished = list_delete_oid(unfinished, RelationGetRelid(named->relation));
 }
 
 /* The link names no transaction, so the generation counts as soon as it is not hidden. */

@@ -22,6 +22,27 @@ sub oversize
 	return sql($node, "SELECT pg_relation_size('$filter')::float / (bf.info('$filter')).size_bytes");
 }
 
+# The load soils the empty layer of the transaction's own generation, which the merge then continues.
+sql(
+	$node, qq{
+	SELECT bf.create('soiled', 10000, 1e-6, nonscaling => true);
+	BEGIN;
+	SELECT bf.reload('soiled', 'SELECT 1 WHERE false');
+	SAVEPOINT attempt; @{[ load('soiled', -5000, -1) ]} ROLLBACK TO attempt; RELEASE attempt;
+	SELECT bf.merge('soiled', (SELECT bf_agg(i, 10000, 1e-6) FROM generate_series(1, 1000) AS i));
+	COMMIT});
+holds_keys($node, 'soiled', 1000, 'a merge after a load that was rolled back has its own keys, and only those');
+
+sql($node, "SELECT bf.create('other', 10000, 1e-6, nonscaling => true);" . load('other', 1001, 5000));
+fails_like(
+	$node, qq{
+	BEGIN;
+	INSERT INTO soiled SELECT * FROM other WHERE page = 1;
+	SAVEPOINT attempt; SELECT bf.clear('soiled'); @{[ load('soiled', 1, 10) ]} ROLLBACK TO attempt;
+	COMMIT},
+	qr/only a part of the keys/,
+	'a generation that a savepoint brings back unfinished cannot be committed');
+
 # A header of several pages moves whenever it is written, and so leaves a new gap with every move.
 sql($node, "SELECT bf.create('long', 1500, 1e-6, expansion => 1);" . load('long', 1, 330000));
 is($node->psql('postgres', "SET statement_timeout = '60s'; VACUUM long"), 0, 'VACUUM ends if the header is long');
