@@ -191,7 +191,7 @@ is_small_load(const BfBulk *bulk)
 	uint64 pages = bf_layer_extent(header, header->current).count;
 
 	return header->filter.family == bulk->family &&
-		   bulk->flushed + bulk->count <= Max(SMALL_LOAD, SMALL_LOAD_PER_PAGE * pages);
+		   bulk->count <= Max(SMALL_LOAD, SMALL_LOAD_PER_PAGE * pages);
 }
 
 static void
@@ -200,7 +200,8 @@ flush(BfBulk *bulk, bool is_last)
 	BfNamed *named = bulk->named;
 	bool is_new[BATCH_SIZE];
 
-	if (named->is_loading && !named->builds && is_small_load(bulk))
+	/* Two loads that began with pending keys and then needed a generation would deadlock. */
+	if (named->is_loading && !named->builds && is_last && is_small_load(bulk))
 		for (size_t start = 0; start < bulk->count; start += BATCH_SIZE)
 			bf_named_add(named, bulk->family, bulk->hashes + start,
 						 (int) Min(bulk->count - start, BATCH_SIZE), is_new);
@@ -217,7 +218,6 @@ flush(BfBulk *bulk, bool is_last)
 		bf_record_family(named, bulk->family);
 		add_in_page_order((Pass){named, bulk->progress, BATCH_SIZE}, bulk->hashes, bulk->count);
 	}
-	bulk->flushed += bulk->count;
 	bulk->count = 0;
 }
 

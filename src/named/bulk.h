@@ -24,7 +24,6 @@ typedef struct BfBulk
 	size_t count;
 	size_t allocated;
 	size_t most; /* how many hashes fit in the memory that was allowed */
-	uint64 flushed;
 } BfBulk;
 
 /*

@@ -66,6 +66,20 @@ for my $end (sort keys %is_kept)
 	is_deeply(filters_where('bf.exists(name, 2000)'), filters_where($is_kept{$end}), 'and keeps their keys if they count');
 	finds_nothing($node, "SELECT name FROM cases WHERE replace(state(name), ' counted as', '') !~~ (done || '%')", 'beside its own');
 }
+
+# The first flush of these loads is small for so large a filter. If each held the writers' lock for
+# that, in share mode, they would deadlock once the open add has ended.
+$first->query_safe("SELECT bf.create('large', 60000000, 1e-4), bf.add('large', 0); BEGIN; SELECT bf.add('large', -1)");
+
+my @loads = map {
+	Bloom::Client->start($node, "SET maintenance_work_mem = '1MB'; SELECT bf.load('large', 'SELECT generate_series($_, $_ + 200000)')")
+} 1, 1000000;
+my $locks = "FROM pg_locks WHERE locktype = 'tuple' AND tuple = 3";
+
+wait_until('both loads wait', sub { sql($node, "SELECT count(*) $locks AND NOT granted") == 2 });
+is(sql($node, "SELECT count(*) $locks AND granted"), 1, 'a load that waits for its turn holds up no other');
+sql($node, "SELECT pg_cancel_backend(pid) $locks AND NOT granted");
+$_->finish for @loads;
 $first->quit;
 
 done_testing();
