@@ -29,13 +29,11 @@ bf_named_add(BfNamed *named, BfFamily family, const BfHash *hashes, int count, b
 	bf_lock_writers(named, ShareLock);
 	bf_record_family(named, family);
 	if (named->header.traits.transactional || named->is_loading)
-	{
 		bf_pending_add(named, hashes, count, is_new);
-		return;
-	}
-	(named->header.tally.pending > 0 ? bf_add_beside_pending : bf_layers_add)(named, hashes, count,
-																			  is_new);
-	bf_unlock(named, BF_WRITERS_LOCK, ShareLock);
+	else if (named->header.tally.pending > 0)
+		bf_add_beside_pending(named, hashes, count, is_new);
+	else
+		bf_layers_add(named, hashes, count, is_new);
 }
 
 /*

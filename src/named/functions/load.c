@@ -90,10 +90,14 @@ bf_named_load(PG_FUNCTION_ARGS)
  * since. It would be a silent loss to drop the keys that they added with those rows.
  */
 static void
-check_no_keys_since_snapshot(BfNamed *named)
+check_no_keys_since_snapshot(Relation relation)
 {
+	BfNamed *named = bf_named_handle(relation);
 	BfPendingScan scan = {named};
 
+	/* A generation of our own has mixed such keys into its bits. */
+	named->skips_own = true;
+	bf_header_read(named);
 	bf_check_snapshot_sees(named, named->creator, "loaded keys into");
 	while (IsolationUsesXactSnapshot() && bf_pending_scan_next(&scan))
 		for (int i = 0; i < scan.count; i++)
@@ -109,7 +113,7 @@ open_to_reload(FunctionCallInfo fcinfo)
 
 	CheckTableNotInUse(named->relation, "bf.reload");
 	bf_lock_writers(named, ExclusiveLock);
-	check_no_keys_since_snapshot(named);
+	check_no_keys_since_snapshot(named->relation);
 
 	BfHeader *header = bf_emptied_header(named->relation);
 

@@ -198,7 +198,8 @@ try_read_newest(BfNamed *named, uint32 revision, BfError *error)
 			named->watched = xid;
 			named->watched_outcome = outcome;
 		}
-		if (outcome == BF_XID_RUNNING || !bf_xid_is_visible(named, xid))
+		if (outcome == BF_XID_RUNNING || (outcome == BF_XID_OURS && named->skips_own) ||
+			!bf_xid_is_visible(named, xid))
 			break;
 		is_read = try_read_page(named, placement->next_page, error);
 		if (is_read && placement->is_hidden &&

@@ -40,6 +40,7 @@ typedef struct BfNamed
 	/* The caller may set these, which start as zero. */
 	Snapshot snapshot;    /* it chooses the generation; NULL takes the latest that has committed */
 	bool builds;          /* a hidden generation counts too */
+	bool skips_own;       /* the generations of our own transaction do not count */
 	bool log_later;       /* the caller will log every page of the layers that it changes */
 	int first_own_layer;  /* those are this one and all after it */
 	bool is_loading;      /* even a plain filter gets pending keys, so that they can be undone */

@@ -35,6 +35,7 @@ typedef struct Add
 	bool *is_new;
 	int added;
 	TransactionId blocker; /* the other transaction */
+	int refused;           /* how many keys the filter had no room for */
 
 	/* While these two are as they were when the bits were tested, no key has been folded since. */
 	uint64 reads;
@@ -136,6 +137,7 @@ append_fresh(Add *add, Buffer buffer, BfEntry *fresh, int count)
 	if (count == 0 || !has_room_for(named, count))
 	{
 		UnlockReleaseBuffer(header_page);
+		add->refused = count;
 		return count == 0 ? NO_OBSTACLE : FULL_FILTER;
 	}
 	bf_bucket_append(named, buffer, header_page, fresh, count);
@@ -192,8 +194,6 @@ remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int co
 		XactLockTableWait(add->blocker, NULL, NULL, XLTW_None);
 	else if (obstacle == FULL_BUCKET && !is_again)
 		bf_fold_near(named, route);
-	else if (obstacle == FULL_FILTER && is_again)
-		bf_refuse_full_filter(named);
 	else
 	{
 		if (obstacle == FULL_FILTER)
@@ -201,7 +201,12 @@ remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int co
 		bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
 		bf_lock_structure(named, ExclusiveLock);
 		if (obstacle == FULL_FILTER)
+		{
+			/* A fold counts its keys twice for a moment, so only now is the room known. */
 			bf_shrink_old_claims(named);
+			if (is_again && !has_room_for(named, add->refused))
+				bf_refuse_full_filter(named);
+		}
 		/* Many adds may have found one bucket full, and only the first must double the table. */
 		else if (obstacle == FULL_BUCKET && named->header.placement.pending.count == buckets)
 			bf_pending_enlarge(named, coming);
