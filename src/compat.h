@@ -17,6 +17,7 @@
 #include "commands/vacuum.h"
 #include "executor/executor.h"
 #include "optimizer/appendinfo.h"
+#include "optimizer/cost.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -123,6 +124,9 @@
 	ExecInitScanTupleSlot(executor, scan, columns, callbacks, 0)
 #define table_beginscan(table, snapshot, key_count, keys)                                          \
 	table_beginscan(table, snapshot, key_count, keys, SO_NONE)
+#define initial_cost_nestloop(root, costs, type, outer, inner, extra)                              \
+	initial_cost_nestloop(root, costs, type, PGS_NESTLOOP_PLAIN, outer, inner, extra)
+#define cheapest_unique_path unique_rel
 #define BF_PLANNER_PARAMETERS int cursor_options, ParamListInfo parameters, ExplainState *explain
 #define BF_PLANNER_ARGUMENTS cursor_options, parameters, explain
 #endif
@@ -204,9 +208,13 @@ bf_vacuum_may_truncate(Relation table)
 
 #if PG_VERSION_NUM < 180000
 	return options == NULL || options->vacuum_truncate;
-#else
+#elif PG_VERSION_NUM < 190000
 	return options != NULL && options->vacuum_truncate_set ? options->vacuum_truncate
 														   : vacuum_truncate;
+#else
+	return options != NULL && options->vacuum_truncate != PG_TERNARY_UNSET
+			   ? options->vacuum_truncate == PG_TERNARY_TRUE
+			   : vacuum_truncate;
 #endif
 }
 

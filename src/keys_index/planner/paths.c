@@ -233,6 +233,7 @@ raise_estimate_of_anti_join(const Pairing *join, const BfJoinTest *test)
 	set_rows(join->result->partial_pathlist, ruled_out);
 }
 
+/* From PostgreSQL 19 on, a table that has been made unique or grouped is such a copy too. */
 static bool
 is_stand_in(const PlannerInfo *root, const RelOptInfo *side)
 {
