@@ -33,6 +33,10 @@ permutation b_repeatable_read a_load a_commit b_reload b_rollback b_probe
 # A probe sees every committed load, but an add cannot be told "not new" because of a later one.
 permutation b_repeatable_read a_load b_probe a_commit b_probe b_add b_rollback
 
+# Nor can it if a load of its own has taken such keys over.
+permutation b_repeatable_read a_add a_commit b_load b_add b_rollback
+permutation b_repeatable_read a_load a_commit b_load b_add b_rollback
+
 # Loads take turns, and the second has the keys of the first only if that commits.
 permutation a_load b_load a_commit b_probe
 permutation a_load b_load a_rollback b_probe

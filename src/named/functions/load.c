@@ -11,7 +11,6 @@
 #include "commands/tablecmds.h"
 #include "named/generation.h"
 #include "named/pending/adds.h"
-#include "named/pending/store.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -85,25 +84,6 @@ bf_named_load(PG_FUNCTION_ARGS)
 	return load(fcinfo, "bf.load", open_to_load);
 }
 
-/*
- * If the transaction has one snapshot, the query does not see the rows that others have committed
- * since. It would be a silent loss to drop the keys that they added with those rows.
- */
-static void
-check_no_keys_since_snapshot(Relation relation)
-{
-	BfNamed *named = bf_named_handle(relation);
-	BfPendingScan scan = {named};
-
-	/* A generation of our own has mixed such keys into its bits. */
-	named->skips_own = true;
-	bf_header_read(named);
-	bf_check_snapshot_sees(named, named->creator, "loaded keys into");
-	while (IsolationUsesXactSnapshot() && bf_pending_scan_next(&scan))
-		for (int i = 0; i < scan.count; i++)
-			bf_check_snapshot_sees(named, scan.entries[i].xid, "added keys to");
-}
-
 /* The lock comes before the query's snapshot, so the query sees the rows of all earlier adds. */
 static BfNamed *
 open_to_reload(FunctionCallInfo fcinfo)
@@ -113,7 +93,11 @@ open_to_reload(FunctionCallInfo fcinfo)
 
 	CheckTableNotInUse(named->relation, "bf.reload");
 	bf_lock_writers(named, ExclusiveLock);
-	check_no_keys_since_snapshot(named->relation);
+	/*
+	 * If the transaction has one snapshot, the query does not see the rows that others have
+	 * committed since. It would be a silent loss to drop the keys that they added with those rows.
+	 */
+	bf_check_no_keys_since_snapshot(named->relation);
 
 	BfHeader *header = bf_emptied_header(named->relation);
 

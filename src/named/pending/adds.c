@@ -42,8 +42,9 @@ typedef struct Add
 	uint64 keys;
 } Add;
 
-void
-bf_check_snapshot_sees(const BfNamed *named, TransactionId committed, const char *what)
+/* Raises if the transaction's snapshot is older than that commit, which has changed the filter. */
+static void
+check_snapshot_sees(const BfNamed *named, TransactionId committed, const char *what)
 {
 	if (IsolationUsesXactSnapshot() && !named->reads_committed &&
 		TransactionIdIsNormal(committed) && !TransactionIdIsCurrentTransactionId(committed) &&
@@ -52,6 +53,22 @@ bf_check_snapshot_sees(const BfNamed *named, TransactionId committed, const char
 				errmsg("could not serialize access due to concurrent update"),
 				errdetail("Another transaction has %s filter \"%s\".", what,
 						  RelationGetRelationName(named->relation)));
+}
+
+void
+bf_check_no_keys_since_snapshot(Relation relation)
+{
+	BfNamed *named = bf_named_handle(relation);
+	BfPendingScan scan = {named};
+
+	/* A generation of ours has mixed the keys of the one before it into its bits. */
+	named->skips_own = true;
+	bf_header_read(named);
+	check_snapshot_sees(named, named->creator, "loaded keys into");
+	while (IsolationUsesXactSnapshot() && bf_pending_scan_next(&scan))
+		for (int i = 0; i < scan.count; i++)
+			check_snapshot_sees(named, scan.entries[i].xid, "added keys to");
+	bf_named_free(named);
 }
 
 /* Copies the keys that have no entry to `fresh`, and returns how many. It may note a blocker. */
@@ -76,7 +93,7 @@ keep_fresh(Add *add, const BfBucket *bucket, const BfEntry *keys, int count, BfE
 			if (outcome == BF_XID_RUNNING)
 				add->blocker = bucket->xids[at];
 			else if (outcome == BF_XID_COMMITTED)
-				bf_check_snapshot_sees(named, bucket->xids[at], "added the same key to");
+				check_snapshot_sees(named, bucket->xids[at], "added the same key to");
 			is_present |= outcome != BF_XID_ABORTED;
 		}
 		if (!is_present)
@@ -290,8 +307,11 @@ bf_pending_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
 	BfEntry *keys = bf_sorted_entries(named, hashes, is_new, &absent);
 
 	/* Bits do not show which keys a load has brought, so any that we find may be one of them. */
-	if (absent < count)
-		bf_check_snapshot_sees(named, named->creator, "loaded keys into");
+	if (absent < count && IsolationUsesXactSnapshot() && !named->reads_committed &&
+		TransactionIdIsCurrentTransactionId(named->creator))
+		bf_check_no_keys_since_snapshot(named->relation);
+	else if (absent < count)
+		check_snapshot_sees(named, named->creator, "loaded keys into");
 	memset(is_new, false, count);
 	add_entries(&add, keys, keep_first_of_equal(keys, absent));
 	bf_unlock_structure(named, ShareLock);

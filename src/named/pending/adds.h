@@ -10,7 +10,7 @@ void bf_pending_add(BfNamed *named, const BfHash *hashes, int count, bool *is_ne
 /* Sets the bits at once, in a plain filter that has pending keys from a small load. */
 void bf_add_beside_pending(BfNamed *named, const BfHash *hashes, int count, bool *is_new);
 
-/* Raises if the transaction's snapshot is older than that commit, which has changed the filter. */
-void bf_check_snapshot_sees(const BfNamed *named, TransactionId committed, const char *what);
+/* Raises if the transaction has one snapshot, and others have committed keys since that. */
+void bf_check_no_keys_since_snapshot(Relation relation);
 
 #endif
