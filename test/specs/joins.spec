@@ -57,5 +57,6 @@ permutation w_begin w_touch r_mark_others w_commit r_marks
 # The reader did not see key 3, nor the writer the new visit, so only one of them may commit.
 permutation r_plan r_serializable w_serializable r_hits w_list r_visit w_commit r_commit
 
-# A prepared plan does not wait for an index that is being rebuilt.
-permutation r_plan w_begin w_reindex r_plan r_hits w_commit r_plan
+# A prepared plan does not wait for an index that is being rebuilt. A rebuild that finds the table's
+# statistics out of date discards the plan, and planning does wait, so the VACUUM settles those first.
+permutation w_vacuum r_plan w_begin w_reindex r_plan r_hits w_commit r_plan
