@@ -74,7 +74,7 @@ $first->query_safe("SELECT bf.create('large', 60000000, 1e-4), bf.add('large', 0
 my @loads = map {
 	Bloom::Client->start($node, "SET maintenance_work_mem = '1MB'; SELECT bf.load('large', 'SELECT generate_series($_, $_ + 200000)')")
 } 1, 1000000;
-my $locks = "FROM pg_locks WHERE locktype = 'tuple' AND tuple = 3";
+my $locks = "FROM pg_locks WHERE locktype = 'object' AND objsubid = 3";
 
 wait_until('both loads wait', sub { sql($node, "SELECT count(*) $locks AND NOT granted") == 2 });
 is(sql($node, "SELECT count(*) $locks AND granted"), 1, 'a load that waits for its turn holds up no other');

@@ -37,10 +37,42 @@ bf_named_reserve_layers(BfNamed *named, size_t count)
 	filter->layers = repalloc(filter->layers, Max(count, 1) * sizeof(BfLayer));
 }
 
+/* A server with assertions warns of a lock on a row that is held until the commit. */
+static LOCKTAG
+tag_of(const BfNamed *named, BfLock lock)
+{
+	const LockRelId *id = &named->relation->rd_lockInfo.lockRelId;
+	LOCKTAG tag;
+
+	if (lock == BF_WRITERS_LOCK)
+		SET_LOCKTAG_OBJECT(tag, id->dbId, RelationRelationId, id->relId, lock);
+	else
+		SET_LOCKTAG_TUPLE(tag, id->dbId, id->relId, BF_HEADER_PAGE, lock);
+	return tag;
+}
+
+void
+bf_lock(const BfNamed *named, BfLock lock, LOCKMODE mode)
+{
+	LOCKTAG tag = tag_of(named, lock);
+
+	LockAcquire(&tag, mode, false, false);
+}
+
+void
+bf_unlock(const BfNamed *named, BfLock lock, LOCKMODE mode)
+{
+	LOCKTAG tag = tag_of(named, lock);
+
+	LockRelease(&tag, mode, false);
+}
+
 bool
 bf_try_lock(const BfNamed *named, BfLock lock, LOCKMODE mode)
 {
-	return ConditionalLockTuple(named->relation, &(ItemPointerData){.ip_posid = lock}, mode, false);
+	LOCKTAG tag = tag_of(named, lock);
+
+	return LockAcquire(&tag, mode, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
 void

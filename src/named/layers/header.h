@@ -60,7 +60,7 @@ typedef struct BfNamed
 } BfNamed;
 
 /*
- * A filter's locks are on imaginary rows of page 0, and are taken in this order. They are
+ * A filter's locks are on imaginary parts of it, and are taken in this order. They are
  * heavyweight locks, so a wait can be cancelled, and an error releases them. A lock on the page
  * would not do, because PostgreSQL allows no other heavyweight lock to be taken while one is held.
  */
@@ -71,18 +71,8 @@ typedef enum BfLock
 	BF_STRUCTURE_LOCK = 1,
 } BfLock;
 
-static inline void
-bf_lock(const BfNamed *named, BfLock lock, LOCKMODE mode)
-{
-	LockTuple(named->relation, &(ItemPointerData){.ip_posid = lock}, mode);
-}
-
-static inline void
-bf_unlock(const BfNamed *named, BfLock lock, LOCKMODE mode)
-{
-	UnlockTuple(named->relation, &(ItemPointerData){.ip_posid = lock}, mode);
-}
-
+void bf_lock(const BfNamed *named, BfLock lock, LOCKMODE mode);
+void bf_unlock(const BfNamed *named, BfLock lock, LOCKMODE mode);
 bool bf_try_lock(const BfNamed *named, BfLock lock, LOCKMODE mode);
 
 /* Takes the structure lock, and then brings the header up to date. */
