@@ -27,7 +27,6 @@ CREATE FUNCTION offer(name text, keys int[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     answers bool[];
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(2) WHERE name = 'switching';
     answers := bf.madd(name, keys);
     INSERT INTO exact SELECT name, key, true FROM unnest(keys, answers) AS a (key, new) WHERE new;
     IF name IN ('rough', 'switching') THEN
@@ -49,12 +48,10 @@ BEGIN
     INSERT INTO exact SELECT name, unnest(keys), name <> 'rough' ON CONFLICT DO NOTHING;
 END $$;
 
--- Nothing makes a reload wait for a plain filter's adds, so the advisory lock does.
 CREATE FUNCTION thin_out(name text, capacity int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     others text := format('SELECT key FROM exact WHERE filter = %L AND key %% 4 <> 0', name);
 BEGIN
-    PERFORM pg_advisory_xact_lock(2) WHERE name = 'switching';
     IF name = 'cleared' THEN
         PERFORM bf.clear(name), bf.load(name, others);
     ELSE
@@ -159,7 +156,7 @@ for my $round (0 .. $rounds - 1)
 		wait_until('the sessions get on', sub { $clients[0]->lines >= $share * $transactions });
 	};
 
-	# A dump is of no use if bf.clear commits between its snapshot and its lock, as after TRUNCATE.
+	# If bf.clear commits between a dump's snapshot and its lock, the dump lacks keys, as after TRUNCATE.
 	$wait_for->(0.3);
 	1 until run_log([ 'pg_dump', '--no-sync', '-f', "$dump$round", $node->connstr('postgres') ]) || ($errors .= 'x') =~ /x{5}$/;
 	if ($round < $rounds - 1)

@@ -62,7 +62,7 @@ for my $end (sort keys %is_kept)
 {
 	my ($waiting) = race('SELECT FROM cases, bf.add(name, 2000)', "SELECT true FROM change('%s')", $end);
 
-	is_deeply($waiting, filters_where("transactional AND NOT $is_small OR call = 'clear'"), 'a large change waits for open adds');
+	is_deeply($waiting, filters_where("NOT $is_small"), 'a large change waits for open adds');
 	is_deeply(filters_where('bf.exists(name, 2000)'), filters_where($is_kept{$end}), 'and keeps their keys if they count');
 	finds_nothing($node, "SELECT name FROM cases WHERE replace(state(name), ' counted as', '') !~~ (done || '%')", 'beside its own');
 }
