@@ -49,6 +49,8 @@ like($output, qr/Bloom filter +\| 48 kB.*\n static filter +\| 33 kB.*\| +2000\d$
 	'the static filter is a third smaller, and flags them too');
 like($output, qr/Listed keys missed: 0$/m, 'no key is missed');
 like($output, qr/False positives: \d in 20000, a rate of 0\.000/, 'the rate is near that asked for');
+like($output, qr/before +\| .*\| +200 \| f\n after +\| .*\| +200 \| t$/m,
+	'the join gives the same count before and after, and then uses the index');
 like($output, qr/named filter .*\| +(1999|2000)\n.*digests .*\| +2000$/m,
 	'the crawler finds each page new once');
 

@@ -233,11 +233,12 @@ raise_estimate_of_anti_join(const Pairing *join, const BfJoinTest *test)
 	set_rows(join->result->partial_pathlist, ruled_out);
 }
 
-/* From PostgreSQL 19 on, a table that has been made unique or grouped is such a copy too. */
+/* Besides ours, PostgreSQL 19 has stand-ins of its own, whose rows are grouped or made unique. */
 static bool
-is_stand_in(const PlannerInfo *root, const RelOptInfo *side)
+is_stand_in(PlannerInfo *root, const RelOptInfo *side)
 {
-	return side->reloptkind == RELOPT_BASEREL && side != root->simple_rel_array[side->relid];
+	return side != (IS_SIMPLE_REL(side) ? root->simple_rel_array[side->relid]
+										: find_join_rel(root, side->relids));
 }
 
 static void
