@@ -36,6 +36,7 @@ def create_list(session: Session) -> None:
         "ALTER TABLE bad_urls ADD PRIMARY KEY (url);"
         "CREATE INDEX ON bad_urls USING bf_keys (url);"
         "CREATE UNLOGGED TABLE visits (url text);"
+        "CREATE EXTENSION pg_prewarm;"
         "VACUUM (FREEZE, ANALYZE) bad_urls"
     )
 
@@ -124,7 +125,6 @@ def measure_gains(title: str, **settings: str) -> None:
     restart_with(**settings)
     with Session() as session:
         # This reads everything once, so that it is in shared buffers if it fits.
-        session.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
         session.run("SELECT pg_prewarm(oid) FROM pg_class WHERE relname ~ '^(bad_urls|visits)'")
         for name in ("Semi", "Anti", "Left"):
             seconds = time_both(session, JOINS[name], 1)

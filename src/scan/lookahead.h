@@ -17,6 +17,7 @@
 #include "nodes/execnodes.h"
 #include "scan/condition.h"
 #include "storage/bufmgr.h"
+#include "value/probe.h"
 
 /* Reads the key of a row that the scan has yet to reach, without moving the scan. */
 typedef struct BfPeek
@@ -148,6 +149,9 @@ void bf_lookahead_interrupt(BfLookahead *ahead);
 void bf_lookahead_start(BfLookahead *ahead, HeapScanDesc scan);
 
 void bf_lookahead_enter_page(BfLookahead *ahead, HeapScanDesc scan);
+
+/* Gives the verdicts for the rest of the page from a filter in memory. Returns the keys tested. */
+int bf_lookahead_probe_page(BfLookahead *ahead, HeapScanDesc scan, BfBatchProbe *batch);
 
 static inline void
 bf_lookahead_give_verdict(BfLookahead *ahead, uint32 row, bool found)

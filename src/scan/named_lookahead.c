@@ -8,6 +8,9 @@
  *
  * node.c interrupts us whenever the filter may have changed, and the window is then thrown away.
  * So windows start short, and get longer for as long as that does not happen.
+ *
+ * A join needs only the keys that its snapshot can see, so it is never interrupted. It may even use
+ * a copy of its index in memory, which needs no window and is about twice as fast.
  */
 #include "postgres.h"
 
@@ -15,6 +18,7 @@
 
 #include "keys_index/partitioned.h"
 #include "miscadmin.h"
+#include "named/filter.h"
 #include "named/functions/add_probe.h"
 #include "named/functions/open_cache.h"
 #include "named/layers/block.h"
@@ -26,6 +30,10 @@
 #define MAX_WINDOW_PAGES 16384
 /* What a key takes in a window, together with its copy in the batch that sorts it. */
 #define BYTES_PER_KEY 48
+/* Copying a page of an index costs about as much as the copy then saves on this many keys. */
+#define KEYS_PER_COPIED_PAGE 64
+/* Nobody asked for the copy, and each worker makes its own, so it must be small. */
+#define MAX_COPIED_BYTES (64 << 20)
 
 /* The keys of consecutive heap pages, in the order of their rows. */
 typedef struct Window
@@ -48,7 +56,9 @@ typedef struct NamedLookahead
 	BufferAccessStrategy ring;
 	const text *name;
 	uint64 pages_scanned; /* since the start or the last interruption */
+	uint64 keys_tested;   /* in that time */
 	Window window;
+	BfBatchProbe copy; /* its filter is NULL until a join's index has been copied */
 } NamedLookahead;
 
 static bool
@@ -56,7 +66,8 @@ start(BfLookahead *ahead, Datum name)
 {
 	NamedLookahead *own = (NamedLookahead *) ahead;
 
-	own->pages_scanned = 0;
+	own->pages_scanned = own->keys_tested = 0;
+	own->copy = (BfBatchProbe){.reader = &ahead->reader, .pipeline.work = BF_TEST_ABSENT};
 	own->window = (Window){0};
 	if (own->join != NULL)
 		return bf_join_filter_parts(own->join) != NULL;
@@ -204,6 +215,7 @@ fill_window(NamedLookahead *own, HeapScanDesc scan, const BfParts *parts)
 		bf_partitioned_test(parts, window->hashes, keys, window->found);
 	else if (keys > 0)
 		bf_test_parts(parts, window->hashes, keys, window->found);
+	own->keys_tested += keys;
 	InstrCountTuples2(own->ahead.node, keys);
 }
 
@@ -235,6 +247,29 @@ move_window(NamedLookahead *own, HeapScanDesc scan)
 	return own->ahead.reader.never_fails;
 }
 
+/* We copy only once the windows have cost as much, so a scan that stops early loses little. */
+static bool
+has_copy(NamedLookahead *own)
+{
+	if (own->join == NULL || own->copy.probe.filter != NULL)
+		return own->join != NULL;
+
+	const BfParts *parts = bf_join_filter_parts(own->join);
+	BfNamed *index = parts->each[0].named;
+	uint64 pages = bf_page_count(&index->header);
+
+	if (parts->count > 1 || own->keys_tested < pages * KEYS_PER_COPIED_PAGE ||
+		pages * BLCKSZ > MAX_COPIED_BYTES || !bf_cache_could_hold(pages * BLCKSZ))
+		return false;
+
+	MemoryContext caller = MemoryContextSwitchTo(own->ahead.scan_memory);
+
+	bf_header_refresh(index);
+	own->copy.probe.filter = bf_detoast_arrays(bf_named_copy(index));
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
 static void
 judge_page(BfLookahead *ahead, HeapScanDesc scan, uint32 reached, bool is_worthwhile)
 {
@@ -247,6 +282,11 @@ judge_page(BfLookahead *ahead, HeapScanDesc scan, uint32 reached, bool is_worthw
 	{
 		if (!is_worthwhile)
 			return;
+		if (has_copy(own))
+		{
+			bf_lookahead_probe_page(ahead, scan, &own->copy);
+			return;
+		}
 		if (!move_window(own, scan))
 		{
 			ahead->phase = BF_PHASE_DECLINED;

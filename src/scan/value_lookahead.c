@@ -72,10 +72,9 @@ open_filter(ValueLookahead *own, uint64 announced_probes)
 	return probe;
 }
 
-static void
-probe_rows(ValueLookahead *own, HeapScanDesc scan)
+int
+bf_lookahead_probe_page(BfLookahead *ahead, HeapScanDesc scan, BfBatchProbe *batch)
 {
-	BfLookahead *ahead = &own->ahead;
 	Page page = BufferGetPage(scan->rs_cbuf);
 	int count = 0;
 	BfOutcome answer;
@@ -89,13 +88,13 @@ probe_rows(ValueLookahead *own, HeapScanDesc scan)
 			!bf_peek_key(&ahead->peek, page, scan->rs_vistuples[row], &key))
 			continue;
 		count++;
-		if (bf_batch_probe_push(&own->batch, key, row, &answer))
+		if (bf_batch_probe_push(batch, key, row, &answer))
 			bf_lookahead_give_verdict(ahead, answer.tag, answer.found);
 	}
-	while (bf_batch_probe_drain(&own->batch, &answer))
+	while (bf_batch_probe_drain(batch, &answer))
 		bf_lookahead_give_verdict(ahead, answer.tag, answer.found);
-	own->probes += count;
 	InstrCountTuples2(ahead->node, count);
+	return count;
 }
 
 static void
@@ -111,7 +110,7 @@ judge_page(BfLookahead *ahead, HeapScanDesc scan, uint32 reached, bool is_worthw
 	BfForm form = own->batch.probe.filter->form;
 
 	if (form == BF_FORM_ARRAYS || form == BF_FORM_LIST)
-		probe_rows(own, scan);
+		own->probes += bf_lookahead_probe_page(ahead, scan, &own->batch);
 }
 
 BfLookahead *

@@ -13,6 +13,8 @@
 #include "optimizer/paths.h"
 #include "utils/plancache.h"
 
+#include <math.h>
+
 /* The costs for each row, in units of cpu_operator_cost. A probe's is for each index. */
 #define HASH_COST 1
 #define BATCHED_PROBE_COST 1
@@ -132,7 +134,8 @@ add_filtered_scans(const Pairing *join, RelOptInfo *probing, const BfJoinTest *t
 
 /*
  * PostgreSQL costs the loop as it would be without a gate, because it knows what a lookup in an
- * index costs only if it can see that index. We then take off the lookups that the gate saves.
+ * index costs only if it can see that index. We then take off the lookups that the gate saves. Those
+ * that are left share fewer pages, so each counts up to one and a half times.
  */
 static Path *
 gated_loop(const Pairing *join, Path *outer, Path *lookup, BfJoinTest test)
@@ -157,7 +160,7 @@ gated_loop(const Pairing *join, Path *outer, Path *lookup, BfJoinTest test)
 	Cost lookups =
 		loop->path.total_cost - loop->path.startup_cost - (outer->total_cost - outer->startup_cost);
 
-	loop->path.total_cost += outer->rows * per_row - lookups * (1 - test.passing);
+	loop->path.total_cost += outer->rows * per_row - lookups * pow(1 - test.passing, 1.5);
 	loop->innerjoinpath = bf_gate_path(lookup, &test);
 	return &loop->path;
 }

@@ -34,7 +34,7 @@
  * Without a sample we assume that a few rows are ruled out. That puts a gate on a nested loop which
  * is about the best plan anyway, and where the gate cannot do much harm.
  */
-#define UNKNOWN_PASSING 0.8
+#define UNKNOWN_PASSING 0.7
 
 typedef struct Sample
 {
