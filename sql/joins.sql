@@ -71,6 +71,20 @@ SELECT * FROM try('listed_visits JOIN bad_urls USING (url)',
   'visits v JOIN bad_urls b ON v.url::bpchar = b.url::bpchar',
   $$visits v JOIN bad_urls b ON v.url || repeat('', (random() * 2)::int) = b.url AND b.url < 'url19811'$$);
 
+-- A key that can fail is computed only where the plan without a filter would compute it.
+CREATE TABLE accounts AS SELECT i AS id, i AS code FROM generate_series(1, 50000) i;
+ALTER TABLE accounts ADD PRIMARY KEY (id);
+CREATE INDEX ON accounts USING bf_keys (code);
+CREATE TABLE events AS
+SELECT CASE i % 2 WHEN 0 THEN i ELSE -i END AS account, CASE i % 2 WHEN 0 THEN i::text ELSE 'n/a' END AS code
+FROM generate_series(1, 1500) i;
+ANALYZE accounts, events;
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+SELECT count(a.id) FROM events e LEFT JOIN accounts a ON a.id = e.account AND a.code = e.code::int;
+COMMIT;
+
 -- The estimate follows the rows, and not what ANALYZE saw.
 BEGIN;
 UPDATE visits SET url = 'url' || id + 20000;
@@ -158,6 +172,21 @@ SELECT * FROM try('days JOIN bad_urls USING (url)',
   'days v WHERE NOT EXISTS (SELECT FROM bad_urls b WHERE b.url = v.url)',
   'visits JOIN lists USING (url)',
   'visits JOIN lists USING (url) WHERE kind < 2');
+
+-- A partitioned table can be written to, and can meet a filter's own condition in the same join.
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_material = off;
+DO $$ BEGIN
+  EXECUTE 'EXPLAIN VERBOSE UPDATE lists l SET url = v.url FROM (TABLE visits OFFSET 0) v
+           WHERE l.url = v.url AND kind < 2';
+END $$;
+CREATE TABLE rules AS SELECT 'url' || i AS url, bf_add(bf_create(10, 1e-9), 7) AS f FROM generate_series(7, 8) i;
+CREATE INDEX ON rules USING bf_keys (url);
+ANALYZE rules;
+SELECT count(d.id) FROM rules r LEFT JOIN days d ON d.url = r.url AND r.f @> d.id;
+ROLLBACK;
 
 -- A view or a column's privilege is enough. Row-level security hides which keys a table has.
 CREATE ROLE regress_joins_reader;

@@ -124,7 +124,8 @@ is_unfit_for_key(Node *node, void *scanned)
 	switch (nodeTag(node))
 	{
 		case T_Var:
-			return (Index) ((Var *) node)->varno != *(Index *) scanned ||
+			return (*(Index *) scanned != BF_ANY_RELATION &&
+					(Index) ((Var *) node)->varno != *(Index *) scanned) ||
 				   !AttrNumberIsForUserDefinedAttr(((Var *) node)->varattno);
 		case T_Const:
 		case T_List:

@@ -12,7 +12,9 @@ typedef struct BfCondition
 	bool is_named;
 } BfCondition;
 
-/* Whether the key depends on the scanned row alone, and cannot fail. */
+#define BF_ANY_RELATION 0
+
+/* Whether the key depends on the row of that relation alone, and cannot fail. */
 bool bf_key_can_be_read_early(Expr *key, Index scanned);
 
 /* Whether the clause tests a key of the scanned relation against a filter. */

@@ -251,13 +251,16 @@ move_clauses_into_partitions(PlannerInfo *root, AppendPath *append, List *clause
 	AppendPath *copy = makeNode(AppendPath);
 	ListCell *cell;
 
+	/* The path's own parent may be a copy that a join filter has made, which no child points to. */
+	RelOptInfo *parent = root->simple_rel_array[append->path.parent->relid];
+
 	*copy = *append;
 	copy->subpaths = list_copy(append->subpaths);
 	foreach (cell, copy->subpaths)
 	{
 		Path *child = lfirst(cell);
-		List *translated = (List *) adjust_appendrel_attrs_multilevel(
-			root, (Node *) clauses, child->parent, append->path.parent);
+		List *translated = (List *) adjust_appendrel_attrs_multilevel(root, (Node *) clauses,
+																	  child->parent, parent);
 
 		lfirst(cell) = move_clauses_into_scan(root, child, translated, outer);
 		if (lfirst(cell) == NULL)

@@ -64,6 +64,20 @@ create_database($primary, 'windows', "ENCODING 'WIN1252'");
 sql($primary, "$tables INSERT INTO visits VALUES (E'\\x81')", 'windows');
 is(sql($primary, $join, 'windows'), 10, 'text that cannot be a key is joined all the same');
 
+# The view's column has a collation that a key may have, but one of its tables does not.
+SKIP:
+{
+	my $caseless = "provider = icu, locale = '\@colStrength=secondary', deterministic = false";
+
+	skip 'needs ICU', 1 if $primary->psql('postgres', "CREATE COLLATION caseless ($caseless)") != 0;
+	is( sql($primary, q{
+			CREATE TABLE others AS SELECT key COLLATE caseless FROM visits;
+			ANALYZE others;
+			CREATE VIEW everybody AS SELECT key COLLATE "C" FROM visits UNION ALL TABLE others;
+			SELECT count(*) FROM everybody JOIN listed USING (key)}),
+		16, 'nor does the collation of a branch of UNION ALL matter');
+}
+
 my $path = $primary->data_dir . '/' . sql($primary, "SELECT pg_relation_filepath('f')");
 
 $primary->stop;

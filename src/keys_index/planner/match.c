@@ -13,12 +13,12 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/appendinfo.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "scan/condition.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -213,18 +213,6 @@ is_column(Expr *key)
 	return IsA(IsA(key, RelabelType) ? ((RelabelType *) key)->arg : key, Var);
 }
 
-/* We compute the key once more than the join does, so it must give the same value again. */
-static bool
-can_be_repeated(Node *key)
-{
-	ListCell *cell;
-
-	foreach (cell, pull_var_clause(key, PVC_INCLUDE_PLACEHOLDERS))
-		if (!IsA(lfirst(cell), Var))
-			return false;
-	return !contain_mutable_functions(key) && !contain_subplans(key);
-}
-
 static bool
 match_clause(PlannerInfo *root, RelOptInfo *probing, RelOptInfo *listed, RestrictInfo *info,
 			 BfJoinTest *test)
@@ -240,7 +228,11 @@ match_clause(PlannerInfo *root, RelOptInfo *probing, RelOptInfo *listed, Restric
 	*test =
 		(BfJoinTest){.key = list_nth(clause->args, is_key_left ? 0 : 1), .answer = BF_NO_ANSWER};
 	if (table == NULL || !may_have_index(root, table) || !bms_is_subset(of_key, probing->relids) ||
-		!bms_is_subset(of_list, listed->relids) || !can_be_repeated((Node *) test->key))
+		!bms_is_subset(of_list, listed->relids))
+		return false;
+
+	/* We compute the key for every row, though the join might not have needed it for all. */
+	if (!bf_key_can_be_read_early(test->key, BF_ANY_RELATION))
 		return false;
 
 	/* An outer join below may add rows of NULLs, of which an expression could make any key. */

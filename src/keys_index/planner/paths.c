@@ -5,12 +5,14 @@
 
 #include "access/xact.h"
 #include "compat.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paramassign.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "parser/parsetree.h"
 #include "utils/plancache.h"
 
 #include <math.h>
@@ -78,6 +80,10 @@ with_test(PlannerInfo *root, Path *path, const BfJoinTest *test)
 
 		own.key = (Expr *) adjust_appendrel_attrs_multilevel(root, (Node *) test->key,
 															 child->parent, path->parent);
+
+		/* A branch of a UNION ALL has its own collation, which may be one that no key can have. */
+		if (exprCollation((Node *) own.key) != exprCollation((Node *) test->key))
+			return NULL;
 		child = bf_scan_with_join_test(root, child, &own);
 		if (child == NULL)
 			return NULL;
@@ -134,8 +140,8 @@ add_filtered_scans(const Pairing *join, RelOptInfo *probing, const BfJoinTest *t
 
 /*
  * PostgreSQL costs the loop as it would be without a gate, because it knows what a lookup in an
- * index costs only if it can see that index. We then take off the lookups that the gate saves. Those
- * that are left share fewer pages, so each counts up to one and a half times.
+ * index costs only if it can see that index. We then take off the lookups that the gate saves.
+ * Those that are left share fewer pages, so each counts up to one and a half times.
  */
 static Path *
 gated_loop(const Pairing *join, Path *outer, Path *lookup, BfJoinTest test)
@@ -174,6 +180,11 @@ add_gated_loops(const Pairing *join, BfJoinTest test)
 
 	if (join->inner->reloptkind != RELOPT_BASEREL || !bms_is_empty(join->inner->lateral_relids) ||
 		!bms_is_empty(join->result->lateral_relids))
+		return;
+
+	/* A partitioned table that is written to has row identities which only its Append may name. */
+	if ((int) join->inner->relid == join->root->parse->resultRelation &&
+		planner_rt_fetch(join->inner->relid, join->root)->inh)
 		return;
 
 	/* For other joins, a scan that could answer for the gate does better to drop the rows. */
