@@ -92,6 +92,21 @@ SELECT * FROM try(:'semi');
 ROLLBACK;
 VACUUM FULL visits;
 
+-- An anti join returns the rows that are ruled out. But a condition may keep only those that match.
+BEGIN;
+CREATE TABLE flags AS SELECT 'url' || CASE i % 10 WHEN 0 THEN i + 20000 ELSE -i END AS url, i % 10 = 0 AS flagged
+FROM generate_series(1, 20000) i;
+ANALYZE flags;
+CREATE FUNCTION expected_rows(query text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+  plan jsonb;
+BEGIN
+  EXECUTE 'EXPLAIN (FORMAT JSON) SELECT FROM ' || query INTO plan;
+  RETURN plan->0->'Plan'->'Plan Rows';
+END $$;
+SELECT expected_rows(:'anti') > 18000, expected_rows('flags v WHERE flagged AND NOT EXISTS (SELECT FROM bad_urls b WHERE b.url = v.url)') < 100;
+ROLLBACK;
+
 -- The setting applies to a prepared statement too.
 PREPARE hits AS SELECT count(*) FROM :semi;
 SELECT filters('EXECUTE hits');
@@ -132,7 +147,7 @@ SELECT count, filters ~ '^Scan' FROM try('visits JOIN own_list USING (url)');
 ROLLBACK;
 REINDEX INDEX listed;
 
--- A cursor keeps its rows while its transaction deletes them and drops the index.
+-- A cursor that has not begun keeps its rows while its transaction deletes them and drops the index.
 BEGIN;
 DECLARE later CURSOR FOR SELECT count(*) FROM :semi;
 DELETE FROM bad_urls WHERE url < 'url2';
@@ -179,13 +194,18 @@ SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off;
 SET LOCAL enable_material = off;
 DO $$ BEGIN
-  EXECUTE 'EXPLAIN VERBOSE UPDATE lists l SET url = v.url FROM (TABLE visits OFFSET 0) v
-           WHERE l.url = v.url AND kind < 2';
+  IF current_setting('server_version_num')::int >= 150000 THEN
+    EXECUTE 'EXPLAIN VERBOSE MERGE INTO lists l USING visits v ON l.url = v.url AND kind < 2
+             WHEN MATCHED THEN UPDATE SET kind = 1 WHEN NOT MATCHED THEN INSERT VALUES (v.url, 2)';
+  END IF;
 END $$;
 CREATE TABLE rules AS SELECT 'url' || i AS url, bf_add(bf_create(10, 1e-9), 7) AS f FROM generate_series(7, 8) i;
 CREATE INDEX ON rules USING bf_keys (url);
 ANALYZE rules;
 SELECT count(d.id) FROM rules r LEFT JOIN days d ON d.url = r.url AND r.f @> d.id;
+RESET ALL;
+SET search_path = joins, public;
+SELECT count(*) FROM rules r JOIN days d ON d.url = r.url AND r.f @> d.id;
 ROLLBACK;
 
 -- A view or a column's privilege is enough. Row-level security hides which keys a table has.

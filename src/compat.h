@@ -126,7 +126,6 @@
 	table_beginscan(table, snapshot, key_count, keys, SO_NONE)
 #define initial_cost_nestloop(root, costs, type, outer, inner, extra)                              \
 	initial_cost_nestloop(root, costs, type, PGS_NESTLOOP_PLAIN, outer, inner, extra)
-#define cheapest_unique_path unique_rel
 #define BF_PLANNER_PARAMETERS int cursor_options, ParamListInfo parameters, ExplainState *explain
 #define BF_PLANNER_ARGUMENTS cursor_options, parameters, explain
 #endif

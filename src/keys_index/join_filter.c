@@ -40,15 +40,6 @@ struct BfJoinFilter
 	int rows_to_pause;
 };
 
-static bool
-try_lock(BfParts *parts, Oid relation)
-{
-	if (!ConditionalLockRelationOid(relation, AccessShareLock))
-		return false;
-	parts->locked = lappend_oid(parts->locked, relation);
-	return true;
-}
-
 /* Appends an index of an unpartitioned table to `all`. Returns false if it cannot answer. */
 static bool
 open_one(BfParts *all, Oid index, BfFamily family)
@@ -58,8 +49,10 @@ open_one(BfParts *all, Oid index, BfFamily family)
 	BfError error;
 
 	/* A prepared statement holds no lock on the index, which may be gone once we have one. */
-	if (!OidIsValid(table) || ReindexIsProcessingIndex(index) || !try_lock(all, table) ||
-		!try_lock(all, index) || bf_table_of_keys_index(index) != table)
+	if (!OidIsValid(table) || ReindexIsProcessingIndex(index) ||
+		!ConditionalLockRelationOid(table, AccessShareLock) ||
+		!ConditionalLockRelationOid(index, AccessShareLock) ||
+		bf_table_of_keys_index(index) != table)
 		return false;
 	if (bf_open_index(index, get_rel_name(index), DEBUG1, &one) != BF_INDEX_OPENED)
 	{

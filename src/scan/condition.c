@@ -105,6 +105,9 @@ may_fail(Oid function, void *unused)
 		case F_INT4_INT2:
 		case F_INT8_INT2:
 		case F_INT8_INT4:
+		case F_NUMERIC_INT2:
+		case F_NUMERIC_INT4:
+		case F_NUMERIC_INT8:
 		/* A cast to text calls an output function, and then textin. */
 		case F_INT2OUT:
 		case F_INT4OUT:

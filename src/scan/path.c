@@ -251,16 +251,13 @@ move_clauses_into_partitions(PlannerInfo *root, AppendPath *append, List *clause
 	AppendPath *copy = makeNode(AppendPath);
 	ListCell *cell;
 
-	/* The path's own parent may be a copy that a join filter has made, which no child points to. */
-	RelOptInfo *parent = root->simple_rel_array[append->path.parent->relid];
-
 	*copy = *append;
 	copy->subpaths = list_copy(append->subpaths);
 	foreach (cell, copy->subpaths)
 	{
 		Path *child = lfirst(cell);
-		List *translated = (List *) adjust_appendrel_attrs_multilevel(root, (Node *) clauses,
-																	  child->parent, parent);
+		List *translated = (List *) adjust_appendrel_attrs_multilevel(
+			root, (Node *) clauses, child->parent, append->path.parent);
 
 		lfirst(cell) = move_clauses_into_scan(root, child, translated, outer);
 		if (lfirst(cell) == NULL)
@@ -319,6 +316,11 @@ replace_inner_scan(PlannerInfo *root, JoinPath *loop)
 	if (loop->path.param_info != NULL || inner->param_info != NULL ||
 		inner->parent->reloptkind != RELOPT_BASEREL ||
 		!has_condition(loop->joinrestrictinfo, inner->parent))
+		return;
+
+	/* A join filter plans with a copy of the table, whose scans already have a test of their own.
+	 */
+	if (inner->parent != root->simple_rel_array[inner->parent->relid])
 		return;
 	clauses = movable_clauses(loop);
 	inner = move_clauses_into(root, inner, clauses, loop->outerjoinpath->parent->relids);

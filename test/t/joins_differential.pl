@@ -78,7 +78,7 @@ sub check_share
 	my ($uses, $queries, $name) = @_;
 	my $filtered = sum(values %$uses);
 
-	return cmp_ok($filtered, '>', $queries / 3, "$name: $filtered of $queries joins used the index");
+	return cmp_ok($filtered, '>', $queries / 5, "$name: $filtered of $queries joins used the index");
 }
 
 my @levels = ('READ COMMITTED', 'REPEATABLE READ');

@@ -186,16 +186,31 @@ find_index(const BfLeaf *leaf, const OpExpr *clause, Expr *key)
 	return InvalidOid;
 }
 
-/* Most joins have no index of an extension, and this spares them every catalog lookup. */
+/*
+ * Most joins have no index of an extension, and this spares them every catalog lookup. All
+ * partitions would need one, so we look only at the first.
+ */
 static bool
 may_have_index(const PlannerInfo *root, const RelOptInfo *relation)
 {
 	ListCell *cell;
 
+	/* A parent's entry in this list comes before those of its children. */
+	foreach (cell, planner_rt_fetch(relation->relid, root)->inh ? root->append_rel_list : NIL)
+	{
+		const AppendRelInfo *link = lfirst(cell);
+		RelOptInfo *child = root->simple_rel_array[link->child_relid];
+
+		if (link->parent_relid != relation->relid || child == NULL || IS_DUMMY_REL(child))
+			continue;
+		relation = child;
+		if (!planner_rt_fetch(child->relid, root)->inh)
+			break;
+	}
 	foreach (cell, relation->indexlist)
 		if (lfirst_node(IndexOptInfo, cell)->relam >= FirstNormalObjectId)
 			return true;
-	return planner_rt_fetch(relation->relid, root)->inh;
+	return false;
 }
 
 /* The one base relation in the set, or NULL. */
@@ -249,7 +264,7 @@ match_clause(PlannerInfo *root, RelOptInfo *probing, RelOptInfo *listed, Restric
 	if (test->indexes == NIL ||
 		probing->rows < MIN_ROWS_PER_INDEX * (1.0 + list_length(test->indexes)))
 		return false;
-	test->passing = bf_estimate_passing(root, only_relation(root, of_key), test);
+	test->passing = bf_estimate_passing(root, only_relation(root, of_key), probing->rows, test);
 	return true;
 }
 

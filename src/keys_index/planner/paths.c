@@ -132,7 +132,6 @@ add_filtered_scans(const Pairing *join, RelOptInfo *probing, const BfJoinTest *t
 	if (filtered->pathlist == NIL)
 		return;
 	set_cheapest(filtered);
-	filtered->cheapest_unique_path = NULL;
 	add_paths_to_joinrel(root, join->result, probing == join->outer ? filtered : join->outer,
 						 probing == join->inner ? filtered : join->inner, join->type,
 						 join->extra->sjinfo, join->extra->restrictlist);
@@ -229,7 +228,7 @@ set_rows(List *paths, double rows)
 
 /*
  * PostgreSQL often expects an anti join to return one row, and then sends millions from the workers
- * to the leader, or into a nested loop. We know that every row which is ruled out will be returned.
+ * to the leader, or into a nested loop. But every row that is ruled out will be returned.
  */
 static void
 raise_estimate_of_anti_join(const Pairing *join, const BfJoinTest *test)
@@ -237,7 +236,8 @@ raise_estimate_of_anti_join(const Pairing *join, const BfJoinTest *test)
 	double ruled_out = clamp_row_est(join->outer->rows * (1 - test->passing));
 	ListCell *cell;
 
-	if (test->passing > BF_MAX_PASSING || join->result->rows >= ruled_out)
+	if (test->passing > BF_MAX_PASSING || join->outer->reloptkind != RELOPT_BASEREL ||
+		join->result->rows >= ruled_out)
 		return;
 	foreach (cell, join->extra->restrictlist)
 		if (RINFO_IS_PUSHED_DOWN(lfirst_node(RestrictInfo, cell), join->result->relids))

@@ -46,10 +46,11 @@ bool bf_match_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *probing, Rel
 #define BF_MAX_PASSING 0.33
 
 /*
- * A generous estimate of the share of rows that pass the test, or 1 if it is of no use.
+ * A generous estimate of the share of `rows` that pass the test, or 1 if it is of no use.
  * `source` is the one relation that the key comes from, or NULL.
  */
-Selectivity bf_estimate_passing(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *test);
+Selectivity bf_estimate_passing(PlannerInfo *root, RelOptInfo *source, double rows,
+								const BfJoinTest *test);
 
 /* Puts a gate over a lookup that takes its parameters from the rows to be tested. */
 Path *bf_gate_path(Path *lookup, const BfJoinTest *test);

@@ -39,6 +39,7 @@
 typedef struct Sample
 {
 	BfKeyReader reader;
+	double table_rows; /* before any condition */
 	int rows;
 	int keys; /* the rows whose key is not NULL */
 	BfHash hashes[SAMPLE_ROWS];
@@ -50,7 +51,8 @@ typedef struct Estimate
 	dlist_node link;
 	MemoryContextCallback on_planner_end;
 	const PlannerInfo *root;
-	BfJoinTest test;
+	BfJoinTest test; /* whose `passing` is for the whole table */
+	double table_rows;
 } Estimate;
 
 static dlist_head estimates = DLIST_STATIC_INIT(estimates);
@@ -111,6 +113,7 @@ take_sample(Sample *sample, PlannerInfo *root, List *leaves)
 		if (!bf_key_can_be_read_early(leaf->key, leaf->table->relid))
 			return;
 		all_pages += leaf->table->pages;
+		sample->table_rows += leaf->table->tuples;
 	}
 	foreach (cell, leaves)
 	{
@@ -156,7 +159,7 @@ passing_in_sample(const Sample *sample, const BfParts *parts)
 }
 
 static Selectivity
-estimate_anew(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *test)
+estimate_anew(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *test, double *table_rows)
 {
 	Sample sample = {0};
 
@@ -172,6 +175,7 @@ estimate_anew(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *test)
 
 	Selectivity passing = passing_in_sample(&sample, parts);
 
+	*table_rows = sample.table_rows;
 	bf_close_parts(parts);
 	return passing;
 }
@@ -182,9 +186,10 @@ forget_estimate(void *estimate)
 	dlist_delete(&((Estimate *) estimate)->link);
 }
 
-Selectivity
-bf_estimate_passing(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *test)
+static const Estimate *
+estimate_for_table(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *test)
 {
+	double table_rows = 0;
 	dlist_iter at;
 
 	dlist_foreach (at, &estimates)
@@ -193,10 +198,10 @@ bf_estimate_passing(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *tes
 
 		if (known->root == root && equal(known->test.key, test->key) &&
 			equal(known->test.indexes, test->indexes))
-			return known->test.passing;
+			return known;
 	}
 
-	Selectivity passing = estimate_anew(root, source, test);
+	Selectivity passing = estimate_anew(root, source, test, &table_rows);
 
 	/* The genetic optimizer tries each order in a memory context that it then deletes. */
 	MemoryContext caller = MemoryContextSwitchTo(root->planner_cxt);
@@ -204,9 +209,23 @@ bf_estimate_passing(PlannerInfo *root, RelOptInfo *source, const BfJoinTest *tes
 
 	*estimate = (Estimate){.on_planner_end = {.func = forget_estimate, .arg = estimate},
 						   .root = root,
+						   .table_rows = table_rows,
 						   .test = {copyObjectImpl(test->key), list_copy(test->indexes), passing}};
 	dlist_push_head(&estimates, &estimate->link);
 	MemoryContextRegisterResetCallback(root->planner_cxt, &estimate->on_planner_end);
 	MemoryContextSwitchTo(caller);
-	return passing;
+	return estimate;
+}
+
+/*
+ * The query's other conditions may keep just those rows that match, as WHERE is_flagged would. So
+ * we assume that they do, up to the share at which the filter is used only where it can do no harm.
+ */
+Selectivity
+bf_estimate_passing(PlannerInfo *root, RelOptInfo *source, double rows, const BfJoinTest *test)
+{
+	const Estimate *whole = estimate_for_table(root, source, test);
+
+	return Max(whole->test.passing,
+			   Min(whole->test.passing * whole->table_rows / rows, UNKNOWN_PASSING));
 }
