@@ -1,4 +1,4 @@
-"""Unchanged joins that use a bf_keys index, against PostgreSQL's own plans, with default settings."""
+"""Unchanged joins that use a bf_keys index, against PostgreSQL's own plans."""
 
 from __future__ import annotations
 
