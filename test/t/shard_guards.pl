@@ -46,6 +46,7 @@ is( sql(
 	"t\nt",
 	'a key is routed as the filter reads it');
 fails_like($node, "SELECT bf.merge('w_text_2_of_2', bf_create(10) || 'a'::text)", qr/is a shard.*HINT: .*bf\.load/s, 'no merge into a shard');
+fails_like($node, 'INSERT INTO w_text_2_of_2 TABLE w_text_1_of_2', qr/not from a copy of this shard/, 'nor the rows of another');
 
 # A shard is known by its header.
 is(sql($node, "SELECT true = ALL (bf.madd('report_text_1_of_2', array_agg(key))) FROM keys"), 't', 'any other filter takes all keys');

@@ -243,6 +243,11 @@ unite_with_old(BfNamed *restored, BfNamed *old)
 		refuse_union(old, "it is from a filter with another key type");
 	if (header->filter.layer_count > old->header.filter.layer_count)
 		refuse_union(old, "it is from a filter with more layers");
+	/* A coordinator would never look here for the keys of another shard. */
+	if (old->header.traits.shard_count > 1 &&
+		(header->traits.shard_count != old->header.traits.shard_count ||
+		 header->traits.shard_number != old->header.traits.shard_number))
+		refuse_union(old, "it is not from a copy of this shard");
 	if (!brings_keys(restored, old))
 	{
 		bf_generation_discard_next(old);
