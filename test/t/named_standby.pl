@@ -36,7 +36,8 @@ $reader->query_safe("BEGIN; SELECT bf.exists('growing', 1)");
 
 my @adders = Bloom::Client->start_together(
 	$primary,
-	"SELECT count(bf.add('growing', key)) FROM generate_series(1, 300) AS key;",
+	# Each add commits by itself, because a transaction of many could deadlock with a batch.
+	Bloom::Client::repeat("SELECT bf.add('growing', %1\$s)", 1, 300),
 	map { Bloom::Client::repeat(add_keys('growing', "%1\$s * $_ - $_ + 1", "%1\$s * $_"), 1, 3000 / $_) }
 	  (100, 500));
 is(join('', map { $_->finish } @adders), '', 'concurrent adds succeed');
