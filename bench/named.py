@@ -146,7 +146,9 @@ def measure_growth(session: Session) -> None:
     """Small layers that never get larger are the worst case for a large batch."""
 
     def fill(query: str) -> float:
-        session.run("SELECT bf.drop('thin'); SELECT bf.reserve('thin', 0.01, 100, expansion => 1)")
+        session.run("SELECT bf.drop('thin')")
+        # A transactional filter would add its layers only later, when it folds the keys.
+        session.run("SELECT bf.create('thin', 100, 0.01, expansion => 1, transactional => false)")
         return session.seconds(query)
 
     add = (
