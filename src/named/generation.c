@@ -19,7 +19,7 @@
  * The OIDs of the filters in which this transaction has begun a generation. A finished one stays
  * here, because a rollback to a savepoint can bring back an earlier one that is unfinished.
  */
-static List *unfinished;
+static List *rebuilt;
 
 static bool
 is_followed_by(const BfNamed *named, BfXidOutcome outcome)
@@ -153,26 +153,26 @@ prepare_to_commit(Oid filter)
 }
 
 static void
-check_all_finished(XactEvent event, void *argument)
+follow_transaction(XactEvent event, void *argument)
 {
-	List *filters = unfinished;
+	List *filters = rebuilt;
 
-	unfinished = NIL;
+	rebuilt = NIL;
 	for (int i = 0; i < list_length(filters); i++)
 		if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 			prepare_to_commit(list_nth_oid(filters, i));
 }
 
 static void
-note_unfinished(Relation relation)
+note_rebuilt(Relation relation)
 {
 	static bool watches_commits = false;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 	if (!watches_commits)
-		RegisterXactCallback(check_all_finished, NULL);
+		RegisterXactCallback(follow_transaction, NULL);
 	watches_commits = true;
-	unfinished = list_append_unique_oid(unfinished, RelationGetRelid(relation));
+	rebuilt = list_append_unique_oid(rebuilt, RelationGetRelid(relation));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -267,12 +267,10 @@ take_over_keys(BfNamed *old, BfNamed *new)
 		bf_pages_copy(new->relation, from.first, new->relation, to, from.count, !new->log_later);
 	}
 	bf_fold_into(old, new);
-	bf_lock(new, BF_FOLD_LOCK, ExclusiveLock);
-	bf_lock_structure(new, ExclusiveLock);
+	bf_lock_to_resize(new);
 	new->header.placement.is_hidden = false;
 	bf_pending_resize(new, 0);
-	bf_unlock_structure(new, ExclusiveLock);
-	bf_unlock(new, BF_FOLD_LOCK, ExclusiveLock);
+	bf_unlock_after_resize(new);
 }
 
 /*
@@ -330,7 +328,7 @@ bf_generation_begin(BfNamed *named, const BfHeader *replacement)
 	bf_prune_generations(old, horizon);
 	if (old->header.status == BF_STATUS_READY && old->header.tally.pending > 0)
 		settle_pending(old, horizon);
-	note_unfinished(named->relation);
+	note_rebuilt(named->relation);
 
 	bf_lock(named, BF_STRUCTURE_LOCK, ExclusiveLock);
 	skip_superseded(old);

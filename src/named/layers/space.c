@@ -17,7 +17,7 @@ typedef struct Extents
 } Extents;
 
 static void
-append_generation(Extents *used, const BfNamed *named)
+append_extents(Extents *used, const BfNamed *named)
 {
 	const BfHeader *header = &named->header;
 	BfExtent rows = header->placement.rows;
@@ -57,11 +57,11 @@ bf_used_pages(BfNamed *named)
 	const BfPlacement *placement = &stored->header.placement;
 	int last = 0;
 
-	append_generation(&used, named);
+	append_extents(&used, named);
 	do
 	{
 		bf_header_read_page(stored, placement->next_page);
-		append_generation(&used, stored);
+		append_extents(&used, stored);
 	} while (placement->next_page != 0 &&
 			 bf_xid_outcome(stored, placement->next_xid) != BF_XID_ABORTED);
 	bf_named_free(stored);

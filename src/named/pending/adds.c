@@ -58,6 +58,9 @@ check_snapshot_sees(const BfNamed *named, TransactionId committed, const char *w
 void
 bf_check_no_keys_since_snapshot(Relation relation)
 {
+	if (!IsolationUsesXactSnapshot())
+		return;
+
 	BfNamed *named = bf_named_handle(relation);
 	BfPendingScan scan = {named};
 
@@ -65,7 +68,7 @@ bf_check_no_keys_since_snapshot(Relation relation)
 	named->skips_own = true;
 	bf_header_read(named);
 	check_snapshot_sees(named, named->creator, "loaded keys into");
-	while (IsolationUsesXactSnapshot() && bf_pending_scan_next(&scan))
+	while (bf_pending_scan_next(&scan))
 		for (int i = 0; i < scan.count; i++)
 			check_snapshot_sees(named, scan.entries[i].xid, "added keys to");
 	bf_named_free(named);
@@ -215,8 +218,7 @@ remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int co
 	{
 		if (obstacle == FULL_FILTER)
 			bf_fold_all(named);
-		bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
-		bf_lock_structure(named, ExclusiveLock);
+		bf_lock_to_resize(named);
 		if (obstacle == FULL_FILTER)
 		{
 			/* A fold counts its keys twice for a moment, so only now is the room known. */
@@ -230,8 +232,7 @@ remove_obstacle(Add *add, Obstacle obstacle, bool is_again, uint64 route, int co
 		else if (!table_fits(&named->header, coming))
 			bf_pending_resize(named,
 							  bf_buckets_for(&named->header, named->header.tally.pending + coming));
-		bf_unlock_structure(named, ExclusiveLock);
-		bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+		bf_unlock_after_resize(named);
 	}
 }
 
@@ -307,7 +308,7 @@ bf_pending_add(BfNamed *named, const BfHash *hashes, int count, bool *is_new)
 	BfEntry *keys = bf_sorted_entries(named, hashes, is_new, &absent);
 
 	/* Bits do not show which keys a load has brought, so any that we find may be one of them. */
-	if (absent < count && IsolationUsesXactSnapshot() && !named->reads_committed &&
+	if (absent < count && !named->reads_committed &&
 		TransactionIdIsCurrentTransactionId(named->creator))
 		bf_check_no_keys_since_snapshot(named->relation);
 	else if (absent < count)

@@ -117,8 +117,7 @@ bf_migrate_pending(BfNamed *named)
 {
 	if (likely(!named->header.placement.pending_in_fork))
 		return;
-	bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
-	bf_lock_structure(named, ExclusiveLock);
+	bf_lock_to_resize(named);
 	if (named->header.placement.pending_in_fork)
 	{
 		BfPendingScan scan = {named, .takes_all = true};
@@ -129,8 +128,7 @@ bf_migrate_pending(BfNamed *named)
 		named->header.tally.newest_folded = bf_fork_newest_folded(named);
 		bf_pending_resize(named, bf_buckets_for(&named->header, count));
 	}
-	bf_unlock_structure(named, ExclusiveLock);
-	bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+	bf_unlock_after_resize(named);
 }
 
 bool

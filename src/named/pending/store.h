@@ -158,7 +158,22 @@ uint32 bf_usual_buckets(const BfHeader *header);
 /* The size that a table needs for this many entries. */
 uint32 bf_buckets_for(const BfHeader *header, uint64 entries);
 
-/* These need the fold lock and the exclusive structure lock. */
+/* Takes the fold lock and the exclusive structure lock, in their order, and reads the header. */
+static inline void
+bf_lock_to_resize(BfNamed *named)
+{
+	bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
+	bf_lock_structure(named, ExclusiveLock);
+}
+
+static inline void
+bf_unlock_after_resize(const BfNamed *named)
+{
+	bf_unlock_structure(named, ExclusiveLock);
+	bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+}
+
+/* These need both of those locks. */
 
 /* Moves the keys to a new table of at least this many buckets. With 0, it discards them. */
 void bf_pending_resize(BfNamed *named, uint32 buckets);

@@ -41,8 +41,7 @@ tidy(void *argument)
 	if (!prune(argument) || !bf_try_lock_writers(named))
 		return;
 	bf_fold_all(named);
-	bf_lock(named, BF_FOLD_LOCK, ExclusiveLock);
-	bf_lock_structure(named, ExclusiveLock);
+	bf_lock_to_resize(named);
 	bf_wipe_if_soiled(named);
 
 	uint32 buckets = header->tally.pending > 0 ? bf_buckets_for(header, header->tally.pending) : 0;
@@ -51,8 +50,7 @@ tidy(void *argument)
 		bf_pending_resize(named, buckets);
 	if (named->header_page == BF_HEADER_PAGE && header->placement.next_page == 0)
 		bf_close_gaps(named);
-	bf_unlock_structure(named, ExclusiveLock);
-	bf_unlock(named, BF_FOLD_LOCK, ExclusiveLock);
+	bf_unlock_after_resize(named);
 	bf_unlock(named, BF_WRITERS_LOCK, ShareLock);
 }
 
