@@ -119,7 +119,14 @@ while (grep { !is_done($_) } values %readers)
 
 	my $case = $busy[ $rounds++ % @busy ];
 
-	sql($node, "VACUUM (TRUNCATE off) l_$case; REINDEX INDEX CONCURRENTLY keys_$case; VACUUM (TRUNCATE off) l_$case");
+	# REINDEX of a partitioned index first locks all its partitions against writes, so it can deadlock
+	# with a writer, whatever the index method. One partition at a time cannot.
+	sql($node, qq{
+		VACUUM (TRUNCATE off) l_$case;
+		SELECT 'REINDEX INDEX CONCURRENTLY ' || oid::regclass FROM pg_class
+		WHERE relkind = 'i'
+		  AND (relname = 'keys_$case' OR oid IN (SELECT relid FROM pg_partition_tree('keys_$case'))) \\gexec
+		VACUUM (TRUNCATE off) l_$case});
 }
 sql($node, 'DELETE FROM keep_writing');
 is($writer->finish, '', "the writer ran beside $rounds rounds of maintenance");
