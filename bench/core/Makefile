@@ -18,9 +18,11 @@ speed: $(filter %.o,$(PEER)) | $(BUILD)
 rates static_speed: | $(BUILD)
 	$(CC) $(CFLAGS) -o $(BUILD)/$@ bench/core/$@.c $(CORE) -lm
 
-# Boost chooses its instructions when it is compiled.
+# Boost chooses its instructions when it is compiled. The core's headers are C, whose assertions
+# have another name in C++.
 $(BUILD)/boost_peer.o: bench/core/boost_peer.cpp | $(BUILD)
-	$(CXX) -O3 -DNDEBUG -mavx2 -mbmi2 -std=c++17 -Isrc -isystem $(BOOST_INCLUDE) -c -o $@ $<
+	$(CXX) -O3 -DNDEBUG -mavx2 -mbmi2 -std=c++17 -D_Static_assert=static_assert \
+		-Isrc -isystem $(BOOST_INCLUDE) -c -o $@ $<
 
 $(BUILD):
 	mkdir -p $@
