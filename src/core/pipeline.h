@@ -16,8 +16,8 @@
 
 #include "core/filter.h"
 
-/* The work on this many keys takes longer than one cache miss. */
-#define BF_PIPELINE_DEPTH 16
+/* The work on this many keys takes longer than one cache miss, even on a fast processor. */
+#define BF_PIPELINE_DEPTH 32
 /* A kind that has a locate() gets this many of them to fetch what that reads. */
 #define BF_LOCATE_DELAY (BF_PIPELINE_DEPTH / 4)
 /* After this many answers, a test decides again whether to expect members or absent keys. */
