@@ -67,7 +67,7 @@ sql($node, 'ALTER EXTENSION bloomfilter UPDATE');
 check_database('the files, updated', 'postgres');
 
 create_database($node, 'restored');
-restore_1_1_0($node, 'restored');
+restore_release($node, 'restored', 'test/fixtures/release_1_1_0/database');
 check_database("1.1.0's dump", 'restored');
 
 # The prepared transactions end after the update, and an add of one of their keys waits for that.

@@ -20,7 +20,8 @@ is((slurp_file('CHANGELOG.md') =~ /^## (\S+)/m)[0], $version, 'CHANGELOG.md');
 # Databases were made by these scripts, so a change to one would reach only new installations.
 my %frozen = (
 	'1.0.0' => '816f1bd4c2c6a0c62398ed1695cda74b13f06456aa90cff2ae9858fe55b6bdf7',
-	'1.0.0--1.1.0' => '048a697eb286a4131578ba8d5a3820ba8f0114bd471fd7b159a875be4dcdfb2e');
+	'1.0.0--1.1.0' => '048a697eb286a4131578ba8d5a3820ba8f0114bd471fd7b159a875be4dcdfb2e',
+	'1.1.0--2.0.0' => '8ad73c833dc8ca8834bd5c1b2007a0f86cd880bccf6aa1ce6363ae61e0248682');
 my @releases = map { s/.*--//r } sort keys %frozen;
 
 is(sha256_hex(slurp_file("sql/extension/bloomfilter--$_.sql")), $frozen{$_}, "the script $_ is frozen")

@@ -8,9 +8,9 @@ use Bloom::Test;
 use Exporter 'import';
 use PostgreSQL::Test::Utils;
 
-our @EXPORT = qw(cases_of_1_0_0 changed_named_filters restore_1_1_0 start_node_of_1_1_0);
+our @EXPORT = qw(cases_of_1_0_0 changed_named_filters put_pages_in_place restore_release start_node_of_1_1_0);
 
-my $fixtures = 'test/fixtures/release_1_1_0/database';
+my $database_of_1_1_0 = 'test/fixtures/release_1_1_0/database';
 
 # The SQL that makes the values of 1.0.0 again. What that release called pybloom is now pybloom3.
 sub cases_of_1_0_0
@@ -27,11 +27,11 @@ sub changed_named_filters
 	  . " WHERE observed -> key IS DISTINCT FROM value AND (key, observed #>> '{info, kind}') <> ('value', 'fixed')";
 }
 
-# Restores the dump of 1.1.0, and makes the database its own shards. The table "pinned" gets what 1.1.0
-# observed of each filter.
-sub restore_1_1_0
+# Restores the dump in a directory of fixtures, and makes the database its own shards. The table "pinned"
+# gets what the release observed of each filter.
+sub restore_release
 {
-	my ($node, $database) = @_;
+	my ($node, $database, $fixtures) = @_;
 	my $address = sprintf "host '%s', port '%d', dbname '%s'", $node->host, $node->port, $database;
 
 	# A psql from before August 2025 lacks the commands \restrict and \unrestrict.
@@ -39,10 +39,30 @@ sub restore_1_1_0
 	sql($node, <<"END", $database);
 ALTER SERVER s1 OPTIONS ($address);
 ALTER SERVER s2 OPTIONS ($address);
-\\i $fixtures/observe.sql
+\\i $database_of_1_1_0/observe.sql
 CREATE TABLE pinned (name text, observed jsonb);
 \\copy pinned FROM $fixtures/filters.tsv
 END
+	return;
+}
+
+# Replaces the files of the restored named filters and indexes with those that the release wrote.
+sub put_pages_in_place
+{
+	my ($node, $fixtures) = @_;
+	my $directory = PostgreSQL::Test::Utils::tempdir;
+	my %paths = map { split /\|/ } split /\n/,
+	  sql($node, "SELECT relname, pg_relation_filepath(oid) FROM pg_class WHERE relfilenode >= 16384");
+	my %places;
+
+	system_or_bail(qw(tar -xzf), "$fixtures/pages.tar.gz", '-C', $directory);
+	for my $file (glob "$directory/pages/*")
+	{
+		my ($relation, $fork) = $file =~ m{([^/]+?)(_vm|_init|)$};
+
+		$places{$file} = $paths{$relation} . $fork;
+	}
+	put_files_in_place($node, %places);
 	return;
 }
 
@@ -55,24 +75,11 @@ sub start_node_of_1_1_0
 {
 	my ($name, @settings) = @_;
 	my $node = start_node($name, 'max_prepared_transactions = 2', @settings);
-	my $directory = PostgreSQL::Test::Utils::tempdir;
-	my %places;
 
 	sql($node, "DROP EXTENSION bloomfilter; CREATE EXTENSION bloomfilter VERSION '1.1.0'");
-	restore_1_1_0($node, 'postgres');
-
-	my %paths = map { split /\|/ } split /\n/,
-	  sql($node, "SELECT relname, pg_relation_filepath(oid) FROM pg_class WHERE relfilenode >= 16384");
-
-	system_or_bail(qw(tar -xzf), "$fixtures/pages.tar.gz", '-C', $directory);
-	for my $file (glob "$directory/pages/*")
-	{
-		my ($relation, $fork) = $file =~ m{([^/]+?)(_vm|_init|)$};
-
-		$places{$file} = $paths{$relation} . $fork;
-	}
-	put_files_in_place($node, %places);
-	sql($node, <<'END' . slurp_file("$fixtures/transactions.sql"));
+	restore_release($node, 'postgres', $database_of_1_1_0);
+	put_pages_in_place($node, $database_of_1_1_0);
+	sql($node, <<'END' . slurp_file("$database_of_1_1_0/transactions.sql"));
 TRUNCATE added;
 CREATE FUNCTION add_pending(first int, last int, xid int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
