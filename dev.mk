@@ -1,4 +1,4 @@
-# Targets that need no installed extension. docs/development.md describes them.
+# Targets that need no installed extension. docs/dev/development.md describes them.
 
 .PHONY: demo psql bench bench-blacklist test test-unit test-regress test-isolation test-tap \
 	test-sanitized test-generic-wal test-drivers test-python test-interop fuzz test-cross \

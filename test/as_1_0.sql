@@ -6,7 +6,7 @@ CREATE CAST (varbit AS bloomfilter) WITHOUT FUNCTION;
 CREATE FUNCTION little_endian(number bigint, size int) RETURNS bytea IMMUTABLE LANGUAGE sql AS $$
     SELECT string_agg(substr(int8send(number), 8 - i, 1), '' ORDER BY i) FROM generate_series(0, size - 1) i $$;
 
--- Turns the written bytes into the plain form without its checksum, as docs/format.md describes.
+-- Turns the written bytes into the plain form without its checksum. See docs/dev/format.md.
 CREATE FUNCTION plain_body(f bloomfilter) RETURNS bytea LANGUAGE plpgsql AS $$
 DECLARE
     info bf_filter_info := bf_info(f);

@@ -1,4 +1,4 @@
-"""Turns a key into the bytes that are hashed, as "Key bytes" in docs/format.md says."""
+"""Turns a key into the bytes that are hashed, as "Key bytes" in docs/dev/format.md says."""
 
 from __future__ import annotations
 

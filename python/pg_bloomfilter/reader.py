@@ -3,7 +3,7 @@
     blocked = read_filter(data)  # the result of SELECT f::bytea
     "bad.example" in blocked
 
-It follows docs/format.md, and uses that page's names for its numbers.
+It follows docs/dev/format.md, and uses that page's names for its numbers.
 """
 
 from __future__ import annotations

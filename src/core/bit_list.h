@@ -11,7 +11,7 @@
  * bits 4, 130 and 1000 have the gaps 5, 126 and 870, which are the bytes 05 7e 00 e6 04.
  *
  * A directory follows the gaps. It cuts the array into equal sections and says where in the gaps
- * each section starts, so that a probe need not read the whole list. docs/format.md has the
+ * each section starts, so that a probe need not read the whole list. docs/dev/format.md has the
  * details.
  *
  * A value's array has fewer than 2^32 bits, so positions are 32-bit numbers. No function here

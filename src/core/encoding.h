@@ -1,5 +1,5 @@
 /*
- * The byte format, which docs/format.md specifies. A serialized filter is a header, its cells
+ * The byte format, which docs/dev/format.md specifies. A serialized filter is a header, its cells
  * (unless it is empty) and a checksum. Everything before the checksum is called the body. A table
  * stores only the body, because PostgreSQL protects its own pages.
  *

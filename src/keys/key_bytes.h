@@ -1,5 +1,5 @@
 /*
- * The functions that turn a value into the bytes of its key, as docs/format.md specifies them.
+ * The functions that turn a value into the bytes of its key, as docs/dev/format.md specifies them.
  * Values that are equal in SQL get the same bytes. families.c says which function reads which type.
  */
 #ifndef BF_KEYS_KEY_BYTES_H

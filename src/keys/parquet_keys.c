@@ -3,7 +3,7 @@
  *
  * A key is read in two steps. It first becomes a key of the matching SQL family, so that a Parquet
  * column takes the same types and the same text as a native filter does. Those bytes, which
- * docs/format.md specifies, are then rewritten as Parquet stores the value.
+ * docs/dev/format.md specifies, are then rewritten as Parquet stores the value.
  *
  * A function here returns false for a value that the column cannot hold, such as 1.005 in a decimal
  * of scale 2. A probe then answers false, and an add is an error.

@@ -42,7 +42,7 @@ async function checkKeys(type, present, absent) {
   assert.deepEqual(found, [true, false]);
 }
 
-// What happens without the casts that docs/install.md asks for.
+// What happens without the casts that docs/python.md asks for.
 async function checkUntypedParameters() {
   const added = `SELECT bf_contains_each(bf_add(bf_create(9), $1), ARRAY['a', 'b', '{"a","b"}'])`;
   assert.deepEqual(await one(added, ["a", "b"]), [false, false, true]);

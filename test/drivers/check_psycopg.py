@@ -67,7 +67,7 @@ def check_keys(connection, name, present, absent):
 
 
 def check_untyped_parameters(connection):
-    """The casts that docs/install.md asks for, and what happens without them."""
+    """The casts that docs/python.md asks for, and what happens without them."""
 
     def one(query, *parameters):
         return connection.execute(query, parameters).fetchone()[0]

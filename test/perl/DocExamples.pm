@@ -13,7 +13,7 @@ our @EXPORT_OK = qw(pages examples_of examples_tested_in);
 
 sub pages
 {
-	return grep { -f } 'README.md', glob 'docs/*.md';
+	return 'README.md', 'CHANGELOG.md', glob 'docs/*.md docs/dev/*.md';
 }
 
 # Each example is a hash of line, sql, and tested_in (undefined for most).

@@ -152,7 +152,7 @@ class Reader(unittest.TestCase):
             self.assertEqual(self.compare(both, 900)[4], 8)
 
     def test_the_plain_form_of_a_fixed_filter(self):
-        # This is the worked example of docs/format.md, as releases before 2.0 wrote it.
+        # This is the worked example of docs/dev/format.md, as releases before 2.0 wrote it.
         header = struct.pack("<2sBBBBHQd16x", b"BF", 1, 1, 0, 1, 1, 2, 1e-5)
         layer = struct.pack("<QQQdI12x", 768, 2, 0, 1e-5, 3)
         array = (1 << 369 | 1 << 552 | 1 << 610).to_bytes(96, "little")

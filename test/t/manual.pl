@@ -1,9 +1,11 @@
 # Runs every SQL example of the manual: each page in order, in one session on a fresh database.
+# A comment such as "-- true" after a query is its answer, and is checked. So is every link.
 use strict;
 use warnings FATAL => 'all';
 
 use Bloom::Test;
 use DocExamples qw(pages examples_of);
+use File::Basename;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -16,14 +18,33 @@ sub script_of
 	for my $example (@examples)
 	{
 		$script .= "\n" x ($example->{line} - 1 - ($script =~ tr/\n//));
-		# The database has the extension already.
-		$script .= $example->{sql} =~ s/^CREATE EXTENSION (?=bloomfilter\b)/$&IF NOT EXISTS /gmr;
+		$script .= $example->{sql};
 	}
-	return $script;
+	return $script =~ s/;  +-- ([^\s:]+)(?::.*)?$/; \\echo shown: $1/gmr;
+}
+
+sub has_heading
+{
+	my ($page, $anchor) = @_;
+
+	return grep { $anchor eq lc s/[^\w -]//gr =~ tr/ /-/r } slurp_file($page) =~ /^#+ (.*)/mg;
+}
+
+sub broken_links
+{
+	my ($page) = @_;
+
+	return grep {
+		my ($path, $anchor) = split /#/;
+		my $target = $path eq '' ? $page : dirname($page) . "/$path";
+
+		!-e $target || (defined $anchor && !has_heading($target, $anchor));
+	} grep { !/^https:/ } slurp_file($page) =~ s/^```.*?^```//msgr =~ s/`.*?`//gr =~ /\]\((.*?)\)/g;
 }
 
 my $node = start_node('docs');
 my $databases = 0;
+my $answers = 0;
 
 for my $page (pages)
 {
@@ -32,16 +53,23 @@ for my $page (pages)
 
 	ok(-f $_->{tested_in}, "$page:$_->{line} is left to $_->{tested_in}, which exists")
 	  for grep { $_->{tested_in} } @examples;
+	is_deeply([ broken_links($page) ], [], "$page: its links lead somewhere");
 	next unless @here;
 
 	my $database = 'page' . ++$databases;
 
 	create_database($node, $database);
 
-	my ($status, undef, $errors) = $node->psql($database, script_of(@here));
+	my ($status, $output, $errors) = $node->psql($database, script_of(@here));
 
 	is($status, 0, "$page: " . @here . ' examples run') or diag($errors =~ s/psql:<stdin>/$page/gr);
+	while ($output =~ /^(.*)\nshown: (.*)$/mg)
+	{
+		my ($given, $shown) = ($1, $2);
+
+		is($given, { true => 't', false => 'f' }->{$shown} // $shown, "$page: answer " . ++$answers . " is $shown");
+	}
 }
-ok($databases > 0, 'the manual has examples');
+cmp_ok($answers, '>', 30, 'the manual has examples with answers');
 
 done_testing();

@@ -1,4 +1,4 @@
-# Follows docs/parquet.md as an ordinary role, from a folder of files to the answers that it prints.
+# Follows docs/days-and-files.md as an ordinary role, from a folder of files to the answers that it prints.
 use strict;
 use warnings FATAL => 'all';
 
@@ -9,7 +9,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my ($create, $add_file, @queries) = examples_tested_in('test/t/parquet_manual.pl');
-my $page = slurp_file('docs/parquet.md');
+my $page = slurp_file('docs/days-and-files.md');
 my ($loop) = $page =~ /^```sh\n(.*?)^```/ms;
 my $answers = join '', map { "$_\n" } $page =~ /^```text\n(.*?)^```/msg;
 my $folder = PostgreSQL::Test::Utils::tempdir;

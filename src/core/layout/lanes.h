@@ -7,8 +7,8 @@
  * of `hashes` lanes of 128 bits, and the key owns one bit in each lane. A run that meets the end of
  * its block wraps to the block's start, so that every bit is equally likely to be set.
  *
- * Blocks are in the order of hash.first, so sorted hashes visit the blocks in order. docs/format.md
- * has a worked example.
+ * Blocks are in the order of hash.first, so sorted hashes visit the blocks in order.
+ * docs/dev/format.md has a worked example.
  */
 #ifndef BF_CORE_LAYOUT_LANES_H
 #define BF_CORE_LAYOUT_LANES_H

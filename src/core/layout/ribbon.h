@@ -17,7 +17,7 @@
  *
  * The slots are stored in tiles of 16, with a 16-bit word for each column. A key's 64 slots then
  * lie within five adjacent tiles, which is 140 bytes at an error rate of 1e-4, and one vector
- * instruction handles 16 columns of a tile. docs/format.md specifies all of this.
+ * instruction handles 16 columns of a tile. docs/dev/format.md specifies all of this.
  */
 #ifndef BF_CORE_LAYOUT_RIBBON_H
 #define BF_CORE_LAYOUT_RIBBON_H
