@@ -35,9 +35,10 @@ bench-blacklist:
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
+# PGXS empties PROVE_FLAGS, so the number of jobs reaches test-tap in a variable of its own.
 test:
 	@scripts/setup test
-	@PROVE_FLAGS="-j$(JOBS) $(PROVE_FLAGS)" scripts/run-suites test-tap test-unit test-regress test-isolation
+	@TAP_JOBS=$(JOBS) scripts/run-suites test-tap test-unit test-regress test-isolation
 
 test-regress:
 	@scripts/run-regress regress $(REGRESS)
@@ -50,7 +51,7 @@ test-isolation:
 PROVE_TESTS = $(sort $(wildcard test/t/*.pl))
 
 test-tap:
-	@scripts/run-tap $(PROVE_FLAGS) $(PROVE_TESTS)
+	@scripts/run-tap $(TAP_JOBS:%=-j%) $(PROVE_FLAGS) $(PROVE_TESTS)
 
 test-unit:
 	@$(MAKE) -s -f test/unit/Makefile VARIANT=plain
