@@ -241,7 +241,7 @@ class Lists(unittest.TestCase):
 
     def test_the_manuals_commands(self):
         (self.directory / "hosts.txt.gz").write_bytes(gzip.compress(b":: bad.example b.example\n"))
-        commands, next_day = manual("blacklist.md", "A list in a file")
+        commands, next_day, into_table = manual("blacklist.md", "A list in a file")
         first = self.run_here(["sh", "-ec", commands])
         self.assertRegex(first.stdout, r"(?s)^Loaded 2 keys into blocked_hosts\n.*\n t\n")
 
@@ -254,6 +254,12 @@ class Lists(unittest.TestCase):
         self.run_here(["sh", "-ec", next_day])
         found = "SELECT bf.mexists('blocked_hosts', ARRAY['bad.example', 'other.example'])"
         self.assertEqual(one(self.database, found), [False, True])
+
+        self.run_here(["psql", "-c", "CREATE TABLE bad_urls AS SELECT 'stale' AS url"])
+        self.assertEqual(self.run_here(["sh", "-ec", into_table]).returncode, 0)
+        (self.directory / "hosts.txt.gz").unlink()
+        self.assertEqual(self.run_here(["sh", "-ec", into_table]).returncode, 3)
+        self.assertEqual(one(self.database, "SELECT ARRAY(TABLE bad_urls)"), ["other.example"])
 
     def test_twice_inside_psql(self):
         (self.directory / "short").write_text("a\n")
