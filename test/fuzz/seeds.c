@@ -49,7 +49,15 @@ write_header_row(const BfFilter *filter, BfTraits traits)
 	}
 	header.fingerprint = bf_fingerprint(&header);
 	bf_header_encode(&header, stored);
+
+	/* A header says in its traits that it holds an intersection, so a value's flag for that is
+	 * wrong. */
+	uint8_t *flagged = memcpy(malloc(size), stored, size);
+	uint8_t *value_header = memchr(flagged + BF_STATE_SIZE, 'B', size - BF_STATE_SIZE);
+
+	value_header[4] |= 8;
 	write_seed("rows", "", (BfBytes){stored, size});
+	write_seed("rows", "", (BfBytes){flagged, size});
 }
 
 /* Writes the filter empty, with a few keys, and past its capacity. */

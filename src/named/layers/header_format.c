@@ -459,7 +459,8 @@ decode_parameters(BfBytes stored, BfBytes rest, BfHeader *header, BfError *error
 	if (!bf_decode_header((BfBytes){rest.data + of_traits, rest.size - of_traits}, named_kind,
 						  &header->filter, error))
 		return false;
-	if (header->filter.form == BF_FORM_EMPTY || stored.size != bf_header_length(header) ||
+	if (header->filter.form == BF_FORM_EMPTY || header->filter.is_intersection ||
+		stored.size != bf_header_length(header) ||
 		(header->ttl > 0 && !decode_ages(stored, header)))
 		return bf_fail(error, BF_BAD_DATA, "the header contradicts itself");
 	return true;
