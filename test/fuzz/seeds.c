@@ -60,7 +60,7 @@ write_header_row(const BfFilter *filter, BfTraits traits)
 	write_seed("rows", "", (BfBytes){flagged, size});
 }
 
-/* Writes the filter empty, with a few keys, and past its capacity. */
+/* Writes the filter empty, with a few text keys, and past its capacity with char(n) keys. */
 static void
 write_stages(BfFilter *filter)
 {
@@ -83,7 +83,7 @@ write_stages(BfFilter *filter)
 					filter, (BfTraits){true, BF_FAMILY_TEXT, .ttl_days = filter->expansion != 0});
 			}
 		}
-		filter->family = BF_FAMILY_TEXT;
+		filter->family = keys < 3 ? BF_FAMILY_TEXT : BF_FAMILY_CHAR;
 		add_key(filter, (BfBytes){&keys, 1}, &error);
 	}
 	free_filter(filter);

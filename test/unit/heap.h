@@ -48,6 +48,9 @@ serialize_as(const BfFilter *filter, bool compactly)
 	BfEncoding encoding = bf_plan_encoding(filter, compactly ? BF_FOR_WRITING : BF_FOR_COMPARING);
 	uint8_t *bytes = malloc(encoding.size + BF_CHECKSUM_SIZE);
 
+	/* A plan for comparing leaves out two things that the plain version can hold. */
+	if (encoding.filter.family != BF_FAMILY_NONE)
+		encoding.filter.family = filter->family;
 	encoding.filter.is_intersection =
 		filter->is_intersection && encoding.filter.form != BF_FORM_EMPTY;
 	bf_encode_body(&encoding, bytes);
