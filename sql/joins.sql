@@ -57,6 +57,16 @@ SELECT * FROM try($$generate_series(1, 20000) i JOIN bad_urls ON url = 'url' || 
 -- It pauses while nearly every row matches, and so misses some that it could have ruled out.
 SELECT * FROM try($$generate_series(60100, 57000, -1) i JOIN bad_urls ON url = 'url' || i::text$$,
                   $$generate_series(57000, 60100) i JOIN bad_urls ON url = 'url' || i::text$$);
+-- One gate serves a UNION ALL of lists, also a nested one whose branch without a table is left out.
+BEGIN;
+CREATE TABLE worse_urls (url text PRIMARY KEY);
+INSERT INTO worse_urls SELECT 'url' || i FROM generate_series(1, 50) i;
+CREATE INDEX worse ON worse_urls USING bf_keys (url) WITH (error_rate = 1e-9);
+CREATE VIEW both_lists AS SELECT url FROM bad_urls UNION ALL TABLE worse_urls;
+CREATE VIEW all_lists AS SELECT 'none'::text AS url, 0 AS list UNION ALL SELECT url, 1 FROM both_lists;
+SELECT * FROM try('visits v WHERE NOT EXISTS (SELECT FROM both_lists b WHERE b.url = v.url)',
+                  'visits v WHERE NOT EXISTS (SELECT FROM all_lists b WHERE b.url = v.url AND list = 1)');
+ROLLBACK;
 RESET enable_hashjoin;
 RESET enable_mergejoin;
 

@@ -125,7 +125,10 @@
 #define table_beginscan(table, snapshot, key_count, keys)                                          \
 	table_beginscan(table, snapshot, key_count, keys, SO_NONE)
 #define initial_cost_nestloop(root, costs, type, outer, inner, extra)                              \
-	initial_cost_nestloop(root, costs, type, PGS_NESTLOOP_PLAIN, outer, inner, extra)
+	initial_cost_nestloop(root, costs, type,                                                       \
+						  PGS_NESTLOOP_PLAIN |                                                     \
+							  ((outer)->parallel_workers == 0 ? PGS_CONSIDER_NONPARTIAL : 0),      \
+						  outer, inner, extra)
 #define BF_PLANNER_PARAMETERS int cursor_options, ParamListInfo parameters, ExplainState *explain
 #define BF_PLANNER_ARGUMENTS cursor_options, parameters, explain
 #endif

@@ -18,7 +18,7 @@ typedef struct BufferHint
 } BufferHint;
 
 #define HINT_COUNT 8192
-/* Only a pin that searches counts as a use of the page, so some must, or it would be evicted. */
+/* On older servers only a pin that searches counts as a use, and an unused page is evicted. */
 #define PINS_PER_LOOKUP 31
 
 static BufferHint hints[HINT_COUNT];

@@ -1,9 +1,10 @@
-# What PostgreSQL 19 does that no earlier server did: REPACK, and aggregates below a join.
+# What PostgreSQL 19 does that no earlier server did: REPACK, new kinds of plan, plan advice and parallel autovacuum.
 use strict;
 use warnings FATAL => 'all';
 
 use Bloom::Client;
 use Bloom::Test;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('main', wal_level('replica'), 'max_replication_slots = 2');
@@ -64,5 +65,48 @@ for my $aggregate ('bf_agg(i)', 'bf_static_agg(i)', 'bf_agg(i, 100000, 0.01)', '
 	like(sql($node, "$settings EXPLAIN $query; $query"), qr/(Join|Loop).*Partial \w*Aggregate.*^$late\z/ms,
 		"$aggregate gives the same filter below a join");
 }
+
+# One visit in a hundred is to a listed key.
+sql($node, q{
+	CREATE TABLE blocked (key int PRIMARY KEY, other int UNIQUE) WITH (autovacuum_parallel_workers = 2);
+	INSERT INTO blocked SELECT i, i FROM generate_series(19801, 60000) AS i;
+	CREATE INDEX blocked_keys ON blocked USING bf_keys (key) WITH (error_rate = 1e-9);
+	CREATE TABLE visits (key int NOT NULL);
+	INSERT INTO visits SELECT generate_series(1, 20000);
+	VACUUM ANALYZE blocked, visits});
+
+my $unlisted = 'FROM visits WHERE key NOT IN (SELECT key FROM blocked)';
+
+like(sql($node, "EXPLAIN SELECT count(*) $unlisted; SELECT count(*) $unlisted"), qr/BloomFilterGate.*^19800\z/ms,
+	'NOT IN between columns without NULLs is an anti join, which gets a gate');
+is(sql($node, "SELECT count(*) FROM visits WHERE key NOT IN (SELECT nullif(key, 60000) FROM blocked)"), 0,
+	'and a NULL in the list still leaves no row');
+fails_like($node, "SELECT key $unlisted AND bf.add('seen', key::text)", qr/as a condition of a join/,
+	'an add that would run before that join is refused');
+
+# Workers cost so much here that only the advice can make the plan parallel.
+my $advised = sql($node, q{
+	LOAD 'pg_plan_advice';
+	SET min_parallel_table_scan_size = 0;
+	SET parallel_setup_cost = 1e6;
+	SET pg_plan_advice.advice = 'GATHER((v b))';
+	EXPLAIN (COSTS OFF) SELECT v.key, b.other FROM visits v LEFT JOIN blocked b USING (key)});
+
+like($advised, qr/\AGather.*BloomFilterGate/s, 'a gated join follows advice to run in parallel');
+
+my $only_loops = 'SET enable_hashjoin = off; SET enable_mergejoin = off;';
+my $both = 'SELECT key FROM blocked UNION ALL SELECT key FROM whole';
+my $in_neither = "SELECT count(*) FROM visits v LEFT JOIN ($both) b USING (key) WHERE coalesce(b.key, 0) = 0";
+
+like(sql($node, "LOAD 'pg_plan_advice'; $only_loops EXPLAIN (PLAN_ADVICE) $in_neither; $in_neither"),
+	qr/BloomFilterGate.*Generated Plan Advice.*^18800\z/ms, 'and advice can be made for a gate over a UNION ALL');
+
+sql($node, 'DELETE FROM blocked WHERE key > 30000');
+$node->append_conf('postgresql.conf', join "\n", 'autovacuum = on', 'autovacuum_naptime = 1',
+	'autovacuum_max_parallel_workers = 2', 'min_parallel_index_scan_size = 0', 'log_autovacuum_min_duration = 0');
+$node->reload;
+wait_until('autovacuum has rebuilt the index', sub { sql($node, count_found('blocked_keys', 30001, 60000)) == 0 });
+like(slurp_file($node->logfile), qr/parallel workers: index vacuum: \d+ planned, [1-9]/, 'autovacuum has used a worker');
+is(sql($node, count_found('blocked_keys', 19801, 30000)), 10200, 'and has forgotten only the deleted rows');
 
 done_testing();

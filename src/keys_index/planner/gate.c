@@ -8,6 +8,7 @@
 
 #include "executor/executor.h"
 #include "keys_index/join_filter.h"
+#include "parser/parsetree.h"
 
 #define GATE_NAME "BloomFilterGate"
 
@@ -27,6 +28,27 @@ typedef struct Gate
 	GateState state;
 } Gate;
 
+/*
+ * pg_plan_advice fails on a plan in which an input of a join names no table. A UNION ALL is not
+ * one, so its first branch stands for it. A parent's links come before those of its children.
+ */
+static Index
+table_to_name(PlannerInfo *root, Index relation)
+{
+	ListCell *cell;
+
+	foreach (cell, root->append_rel_list)
+	{
+		const AppendRelInfo *link = lfirst(cell);
+
+		if (link->parent_relid == relation &&
+			planner_rt_fetch(relation, root)->rtekind != RTE_RELATION &&
+			!IS_DUMMY_REL(root->simple_rel_array[link->child_relid]))
+			relation = link->child_relid;
+	}
+	return relation;
+}
+
 /* The lookup tests the clauses. PostgreSQL turns the outer columns in the key into parameters. */
 static Plan *
 plan_gate(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *targets, List *clauses,
@@ -34,6 +56,7 @@ plan_gate(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *targets,
 {
 	CustomScan *plan = makeNode(CustomScan);
 
+	plan->scan.scanrelid = table_to_name(root, table->relid);
 	plan->scan.plan.targetlist = targets;
 	plan->custom_scan_tlist = copyObjectImpl(targets);
 	plan->custom_plans = children;
