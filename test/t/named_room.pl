@@ -43,13 +43,25 @@ sub keeps_rate
 	return cmp_ok(sql($node, count_found($filter, -300000, -1)), '<=', 3250, $test_name);
 }
 
+sub dumped_header
+{
+	my ($filter) = @_;
+
+	return pack 'H*', sql($node, "SELECT encode(data, 'hex') FROM $filter WHERE page = 0");
+}
+
 sub takes_its_capacity
 {
 	my ($filter) = @_;
 
 	sql($node, 'SET maintenance_work_mem = 1024;' . load($filter, $capacity, 1));
 	holds_keys($node, $filter, $capacity, "$filter: it takes all its keys");
-	is(sql($node, "SELECT layers, abs(cardinality - $capacity) < $capacity / 100 FROM bf.info('$filter')"),
+
+	# A crash amid a plain filter's batch leaves keys that are covered by a claim, and not by the count.
+	my $claimed = $filter =~ /random_plain/ ? unpack('x48 Q<', dumped_header($filter)) : 0;
+	my $is_counted = "cardinality BETWEEN 0.99 * $capacity - $claimed AND 1.01 * $capacity";
+
+	is(sql($node, "SELECT layers, $is_counted FROM bf.info('$filter')"),
 		'1|t', "$filter: without growing, and it has counted them");
 	return;
 }
@@ -134,7 +146,7 @@ for my $shape (sort keys %shapes)
 		sql($node, add_keys($filter, 1, 1000));
 
 		# A dumped header has the layout that the old release stored.
-		my $header = pack 'H*', sql($node, "SELECT encode(data, 'hex') FROM $filter WHERE page = 0");
+		my $header = dumped_header($filter);
 
 		substr $header, -16, 16, '';
 		substr $header, 48, 24, pack('Q<3', @{ $leaks{$leak} });
